@@ -161,13 +161,15 @@ def inverse_planes(
     Planes planes, Py_ssize_t stride, y_axis, z_axis, const int64_t[::1] wanted,
     unsigned char[:, :, ::1] marked=None, float level=0,
 ):
-    """Turn the `wanted` planes back into fields, and set `marked` where they reach `level`."""
+    """Turn the `wanted` planes back into fields, or only set `marked` where those reach `level`."""
     cdef Transform along_y = Transform(y_axis), along_z = Transform(z_axis)
-    cdef Py_ssize_t ny = along_y.line.size, nz = along_z.line.size, i, x, y, pair, part, group
+    cdef Py_ssize_t ny = along_y.line.size, nz = along_z.line.size, i, x, y, first, pair, part, group
     cdef Py_ssize_t groups = whole(nz // 2 + 1, FLOATS), pairs = whole(ny, 2 * FLOATS)
     cdef Py_ssize_t height = pairs * 2 * FLOATS
     cdef Room both = Room(nz + FLOATS), halfway = Room(groups * height)
+    cdef Room unkept = Room(stride)  # 2 × FLOATS rows, which so never leave the cache
     cdef bint marking = marked is not None
+    cdef float *rows
     with nogil:
         for i in range(wanted.shape[0]):
             x = wanted[i]
@@ -183,15 +185,18 @@ def inverse_planes(
                         halfway.waves + group * height + pair * 2 * FLOATS,
                     )
                 inverse(both.waves, both.waves, &along_z.line)
+                first = pair * 2 * FLOATS
+                rows = <float *>unkept.waves if marking else &planes[x, first * stride]
                 for part in range(2):
-                    y = (2 * pair + part) * FLOATS
-                    if y < ny:
+                    y = part * FLOATS
+                    if first + y < ny:
                         write_rows(
-                            &planes[x, y * stride], ny - y, stride, <floats *>both.waves + part, nz
+                            rows + y * stride, ny - first - y, stride,
+                            <floats *>both.waves + part, nz,
                         )
                 if marking:
-                    for y in range(pair * 2 * FLOATS, min((pair + 1) * 2 * FLOATS, ny)):
-                        mark_row(&marked[x, y, 0], &planes[x, y * stride], level, nz)
+                    for y in range(min(2 * FLOATS, ny - first)):
+                        mark_row(&marked[x, first + y, 0], rows + y * stride, level, nz)
 
 
 cdef inline void mark_row(

@@ -27,8 +27,14 @@ typedef VECTOR(double, 32) four_doubles;
 #define store_longs(address, value) (*(longs *)(address) = (value))
 #define no_floats() ((floats){0})
 
-/* -1 in each lane where a >= b, and 0 elsewhere. */
-#define at_least(a, b) ((longs)((a) >= (b)))
+/* GCC would otherwise load again for each use, and loads are scarcer than arithmetic. */
+static inline floats load_once(const float *address) {
+    floats value = load(address);
+#if defined(__AVX2__)
+    __asm__("" : "+v"(value));
+#endif
+    return value;
+}
 
 static inline void add_four(double *address, four_floats v) {
     *(four_doubles *)address += (four_doubles){v[0], v[1], v[2], v[3]};

@@ -7,6 +7,7 @@ cdef extern from "vectors.h" nogil:
     enum: FLOATS
     enum: DOUBLES
     floats load(const float *address)
+    floats load_once(const float *address)
     doubles load_doubles(const double *address)
     four_floats load_four(const float *address)
     float lane(four_floats vector, int index)
@@ -14,7 +15,6 @@ cdef extern from "vectors.h" nogil:
     void store_longs(long long *address, longs value)
     floats no_floats()
     void add_four(double *address, four_floats value)
-    longs at_least(doubles a, doubles b)
     floats swap_pairs(floats value)
     four_floats even_and_odd_sums(floats value)
 

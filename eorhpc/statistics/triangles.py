@@ -6,7 +6,7 @@ over one wedge of k space, and each mode's record holds all its images.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import permutations, product
+from itertools import permutations, product, zip_longest
 
 import numpy as np
 from pyfftw import empty_aligned
@@ -23,6 +23,7 @@ LARGEST_RECORD = 2.0**16
 #: A piece of the work has about this many look-ups at most, unless that makes too many pieces.
 PIECE_LOOKUPS = 1e8
 MOST_PIECES = 4096
+NO_RUN = (0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class TriangleSums:
 @dataclass(frozen=True)
 class _Layout:
     reach: np.ndarray  # the highest frequency along each axis
-    wavevectors: np.ndarray  # every mode within the highest k1, z varying fastest
+    wavevectors: np.ndarray  # every mode within the highest k1, z varying fastest; zeros around
     lengths: np.ndarray  # in fundamentals
     columns: np.ndarray  # [x, y]: the mode at z = 0, or -1
     strides: np.ndarray  # [image, axis]: steps through the flattened cube of those modes
@@ -81,9 +82,12 @@ def _layout(grid: Grid, k1_edges: tuple[float, ...]) -> _Layout:
     x, y, z = (s * np.arange(-r, r + 1) ** 2 for s, r in zip(grid.axis_scales, reach, strict=True))
     squares = x[:, None, None] + y[:, None] + z
     inside = squares <= limit
-    squares, wavevectors = squares[inside], np.ascontiguousarray(np.argwhere(inside) - reach)
+    margin = kernel("triangles").MARGIN
+    squares = np.pad(squares[inside], margin)
+    wavevectors = np.ascontiguousarray(np.pad(np.argwhere(inside) - reach, [(margin,) * 2, (0, 0)]))
     heights = inside.sum(axis=2)
-    columns = np.where(heights, heights.cumsum().reshape(heights.shape) - (heights + 1) // 2, -1)
+    middles = margin + heights.cumsum().reshape(heights.shape) - (heights + 1) // 2
+    columns = np.where(heights, middles, -1)
 
     images = symmetries(grid)
     strides = np.array([len(y) * len(z), len(z), 1]) @ images
@@ -152,15 +156,25 @@ def _scaled(cube: np.ndarray) -> tuple[np.ndarray, float]:
     return cube * scale, scale
 
 
+def _even_runs(edges: np.ndarray) -> list[tuple[float, float, int]]:
+    """Rising edges as runs of even spacing, each as the kernel's slope, offset and count."""
+    runs = []
+    while len(edges):
+        even = np.abs(np.diff(edges, 2)) < TOLERANCE / 1000
+        count = min(len(edges), 2 + int(even.cumprod().sum()))
+        slope = (count - 1) / (edges[count - 1] - edges[0]) if count > 1 else 1
+        runs.append((slope, 1 - slope * edges[0], count))
+        edges = edges[count:]
+    return runs
+
+
 def _shape_tests(*edges: np.ndarray) -> tuple[np.ndarray, tuple[int, int], int]:
-    """The kernel's table of squared n and cos edges, its slots' shape, and the lowest slot."""
-    n, cos = squared = [shape_thresholds(values) for values in edges]
-    deciding = [values[(values > 0.25) & (values < np.inf)] for values in squared]
-    table = np.full((2, (max(1, *map(len, deciding)) + 1) // 2 * 2), np.inf)
-    for row, values in zip(table, deciding, strict=True):
-        row[: len(values)] = values
-    lowest = int(np.sum(n <= 0.25) * (len(cos) + 1) + np.sum(cos <= 0.25))
-    return np.hstack(list(table.reshape(2, -1, 2))), (len(n) + 1, len(cos) + 1), lowest
+    """The kernel's runs of n and cos edges, its slots' shape, and the lowest slot."""
+    n, cos = starts = [np.sqrt(shape_thresholds(values)) for values in edges]
+    runs = [_even_runs(values[(values > 0.5) & (values < np.inf)]) for values in starts]
+    table = np.array([*zip_longest(*runs, fillvalue=NO_RUN)] or [(NO_RUN, NO_RUN)], float)
+    lowest = int(np.sum(n <= 0.5) * (len(cos) + 1) + np.sum(cos <= 0.5))
+    return table, (len(n) + 1, len(cos) + 1), lowest
 
 
 def _lay_out(
