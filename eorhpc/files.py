@@ -51,7 +51,9 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
-def check_format(path: Path, header: Mapping[str, Any], name: str, version: int) -> None:
+def check_format(
+    path: Path | zipfile.Path, header: Mapping[str, Any], name: str, version: int
+) -> None:
     """Refuse a file whose `format` is not `name`, or whose `format_version` is newer than ours."""
     if str(header.get("format")) != name or "format_version" not in header:
         raise InputError(f"{path} is not an {name} file.")
@@ -69,7 +71,7 @@ def write_arrays(path: Path, arrays: Mapping[str, Any], name: str, version: int)
 
 
 def read_arrays(
-    path: Path, name: str, version: int, only: Collection[str] | None = None
+    path: Path | zipfile.Path, name: str, version: int, only: Collection[str] | None = None
 ) -> dict[str, np.ndarray]:
     """Read what `write_arrays` wrote, or `only` some of it."""
     try:
@@ -90,7 +92,7 @@ def write_json(path: Path, content: Mapping[str, Any], name: str, version: int) 
     write_text(path, json.dumps(whole, indent=2) + "\n")
 
 
-def read_json(path: Path, name: str, version: int) -> dict[str, Any]:
+def read_json(path: Path | zipfile.Path, name: str, version: int) -> dict[str, Any]:
     """Read what `write_json` wrote."""
     try:
         content = json.loads(path.read_bytes())

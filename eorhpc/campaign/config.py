@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from eorhpc import checks
+from eorhpc.campaign.observed_bins import ObservedBins
 from eorhpc.campaign.own_parameters import OWN_PARAMETERS, check_own_simulation
 from eorhpc.campaign.sections import (
     Design,
@@ -154,16 +155,40 @@ class Config(Settings):
         return bool(self.box and {"h", "omega_m", "omega_b"} & self.parameters.keys())
 
     @property
-    def needs_unseen_boxes(self) -> bool:
-        """Whether `infer`, given no file, simulates new seeds: for an ensemble or a mock."""
-        errors, mock = self.inference.errors, self.inference.mock
-        uses_them = errors == "ensemble" or (mock == "noisy" and errors != "paper")
-        return uses_them and not self.data.is_given
+    def needs_ensemble(self) -> bool:
+        """Whether `infer`, given no file, simulates new seeds for its errors."""
+        return self.has_cubes and self.inference.errors == "ensemble" and not self.data.is_given
+
+    @property
+    def needs_noisy_mock(self) -> bool:
+        """Whether it simulates new seeds for its data."""
+        is_noisy = self.inference.mock == "noisy" and self.inference.errors != "paper"
+        return is_noisy and not self.data.is_given
 
     @property
     def grid(self) -> Grid:
         cells = self.simulation.cells or 0
         return Grid((cells,) * 3, checks.box_sides(self.simulation.box_size))
+
+    @property
+    def observed_bins(self) -> ObservedBins:
+        return ObservedBins.of(self.statistics, self.grid)
+
+    @property
+    def for_ensemble(self) -> Self:
+        """Itself or, with a stand-in, the campaign in that simulation and the observed bins."""
+        if not (stand_in := self.ensemble.stand_in):
+            return self
+        box = self.simulation.model_dump() | stand_in.model_dump() | {"tiles": 1}
+        bins = {n: tuple(getattr(self.observed_bins, n).tolist()) for n in ("k_edges", "k1_edges")}
+        changes = {
+            "simulation": Simulation.from_table(box, "ensemble.stand_in"),
+            "statistics": self.statistics.model_copy(
+                update=bins | {"k_perp_edges": None, "k_par_edges": None}
+            ),
+            "ensemble": self.ensemble.model_copy(update={"stand_in": None}),
+        }
+        return self.model_copy(update=changes)
 
     @property
     def shares_realisation(self) -> bool:
@@ -228,13 +253,34 @@ class Config(Settings):
             label = f"statistics.{name}"
             if name in ("n_edges", "cos_edges"):
                 checked_shape_edges(label, edges)
-            elif edges is not None:
+            elif name.endswith("_edges") and edges is not None:
                 self.grid.check_below_nyquist(label, checks.bin_edges(label, edges))
                 if edges[-1] <= self.grid.fundamental:
                     raise ValueError(
                         f"{label} ends below this box's lowest wavenumber, "
                         f"{self.grid.fundamental:.3g}/Mpc. Raise it, or use a larger box."
                     )
+        if self.has_cubes:
+            ObservedBins.of(self.statistics, self.grid)
+        return self
+
+    @model_validator(mode="after")
+    def _stand_in_can_do_it(self) -> Self:
+        if not (stand_in := self.ensemble.stand_in):
+            return self
+        if not self.box:
+            raise ValueError("ensemble.stand_in is for our own simulator.")
+        if stand_in.cells < (needed := self.observed_bins.grid.shape[0]):
+            raise ValueError(
+                f"ensemble.stand_in has {stand_in.cells} cells a side, and the observed bins need "
+                f"{needed}. Raise it, or set lower statistics.observed_k and observed_k1."
+            )
+        box = self.for_ensemble.box
+        assert box
+        try:
+            check_own_simulation(box, self.design_prior, self.cosmology)
+        except ValueError as error:
+            raise ValueError(f"ensemble.stand_in: {error}") from None
         return self
 
     @model_validator(mode="after")

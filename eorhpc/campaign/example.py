@@ -36,6 +36,12 @@ def example_model(
     """
     if path and world.on_root(path.exists):
         return world.on_root(lambda: read_example(path))
+    if world.on_root(lambda: _lacks_its_tiles(config, folder)):
+        raise InputError(
+            f"This needs the campaign's N-body run, which {folder.path} lacks. Make it with\n"
+            f"`eorhpc simulate {folder.settings} --out {folder.path} --prepare`; "
+            "`eorhpc plan` tells its cost."
+        )
     shared, seed = shared_snapshots(world, config, folder), config.simulation.seed
 
     def make() -> Outputs:
@@ -64,6 +70,21 @@ def example_model(
         return record
 
     return world.on_root(make)
+
+
+def _lacks_its_tiles(config: Config, folder: CampaignFolder) -> bool:
+    """A tiled run takes too long to be started in passing."""
+    return bool(config.box and config.box.tiles > 1 and not folder.realisation.exists())
+
+
+def store_example(world: World, config: Config, folder: CampaignFolder, values: np.ndarray) -> None:
+    """For the report. A shipped campaign has no N-body run, and brings one fixed example."""
+    if world.on_root(lambda: _lacks_its_tiles(config, folder) and folder.shipped_example.exists()):
+        world.on_root(
+            lambda: write_arrays(folder.example, read_example(folder.shipped_example), *FORMAT)
+        )
+    else:
+        example_model(world, config, folder, values, folder.example)
 
 
 def as_paper_data(example: Outputs) -> Data:

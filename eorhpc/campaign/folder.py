@@ -69,6 +69,7 @@ class CampaignFolder:
         self.mock = path / "mock"
         self.inference = Stage(path / "chains")
         self.example = self.inference.path / "example.npz"
+        self.shipped_example = path / "example.npz"
         self.fitted = self.inference.path / "fitted.npz"
         self.summary = path / "summary.json"
         self.report = path / "report.html"
@@ -102,7 +103,7 @@ class CampaignFolder:
         Return it with the size of the folder's first design, and how many models it adds.
         """
         previous = self.config() if self.settings.exists() else None  # refuses a foreign file
-        if not self._has_work():
+        if not self.has_work():
             return config, 0
         if previous is None:
             raise InputError(
@@ -125,7 +126,7 @@ class CampaignFolder:
         write_inputs(self.settings, kept.model_dump(mode="json"))
         return kept
 
-    def _has_work(self) -> bool:
+    def has_work(self) -> bool:
         files = [self.campaign, self.tiles, *self.path.glob("realisation*.h5")]
         return any(map(Path.exists, files)) or bool(self.shards.paths())
 

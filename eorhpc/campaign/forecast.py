@@ -15,7 +15,6 @@ from eorhpc.campaign.trained import Trained
 from eorhpc.campaign.unseen import (
     bands_with_signal,
     boxes_for,
-    choose_anchors,
     ensembles,
     mock_boxes,
 )
@@ -67,12 +66,11 @@ class Forecast:
                 lambda near: self.variances(near, 0, bands.noise_scale),
                 config.simulation.realisations == "shared",
             )
-        anchors = choose_anchors(config, self.campaign)
-        ensemble = ensembles(world, config, folder.ensemble, anchors, self.observers)[bands.name]
+        each = ensembles(world, config, folder.ensemble, self.campaign, self.observers)
         is_as_simulated = bands.name == IDEAL or (bands.noise_scale == 1 and not config.varies_spin)
         gain = None if is_as_simulated else self._noise_gain
         components = config.inference.components
-        return EnsembleErrors(self.emulated, ensemble, config.hot_prior, components, gain)
+        return EnsembleErrors(self.emulated, each[bands.name], config.hot_prior, components, gain)
 
     def variances(
         self, near: np.ndarray, *noise_scales: float, hot: bool = False

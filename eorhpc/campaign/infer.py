@@ -9,7 +9,7 @@ import numpy as np
 
 from eorhpc.campaign.analysis import ANALYSES, FAULTS, Analysis, analyse, analyses_of, rank_shapes
 from eorhpc.campaign.config import IDEAL, INFERRED, Config
-from eorhpc.campaign.example import as_paper_data, example_model, require_signal
+from eorhpc.campaign.example import as_paper_data, example_model, require_signal, store_example
 from eorhpc.campaign.folder import CampaignFolder
 from eorhpc.campaign.forecast import Forecast
 from eorhpc.campaign.measured import Measured, holds_limits, read_summaries
@@ -73,7 +73,7 @@ def infer(
     if not forecast:  # limits are best met by having no signal at all
         pictured = _typical(chains / list(results)[-1], config.prior)
     if config.has_cubes:
-        example_model(world, config, folder, pictured, folder.example)
+        store_example(world, config, folder, pictured)
     redshifts = [None if np.isnan(z) else z for z in config.redshifts]
     summary: dict[str, Any] = {
         "redshift": redshifts[0],

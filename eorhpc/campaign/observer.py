@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from eorhpc import fourier
 from eorhpc.campaign.config import IDEAL, Config
 from eorhpc.campaign.folder import CampaignFolder
+from eorhpc.campaign.observed_bins import padded
 from eorhpc.errors import InputError
 from eorhpc.inference.model import band_bins
 from eorhpc.instrument.noise import mode_noise_power, noise_modes
@@ -64,11 +66,16 @@ class Observer:
 
     A mode has the weight w = S/(S + N) in a triangle and w² in the power, where N is its noise
     after `weights_hours` and S a fixed signal. The ideal observation has no noise and w = 1.
+    Only the modes on `grid` are used, and the bins that are not observed are empty.
     """
 
     def __init__(self, config: Config, name: str, threads: int = 1, band: int = 0) -> None:
         self.name, self.threads = name, threads
-        self.grid, self._bins = config.grid, config.statistics
+        self._observed, self._bins = config.observed_bins, config.statistics
+        self.grid, self._fine_grid = self._observed.grid, config.grid
+        self._k_edges = self._observed.k_edges
+        n_edges, cos_edges = np.array(self._bins.n_edges), np.array(self._bins.cos_edges)
+        self._shape_edges = (self._observed.k1_edges, n_edges, cos_edges)
         self._k_perp, self._k_par = self.grid.mode_wavenumbers()
         self._k = np.hypot(self._k_perp, self._k_par).astype(np.float32)
         self._k[0, 0, 0] = self.grid.fundamental  # never used, but divided by
@@ -78,13 +85,10 @@ class Observer:
         if name != IDEAL:
             self._point_telescope(config, config.redshifts[band])
         self._seen = (self.weights > 0).astype(np.float32)
-        self.power = spherical_power_of(
-            self._modes(self.weights, self.weights**2), self._bins.k_edges
-        )
-        self.shapes = bispectrum_of(
-            self._modes(self.weights, self.weights),
-            *(self._bins.k1_edges, self._bins.n_edges, self._bins.cos_edges),
-        )
+        self._power = spherical_power_of(self._modes(self.weights, self.weights**2), self._k_edges)
+        self._shapes = bispectrum_of(self._modes(self.weights, self.weights), *self._shape_edges)
+        self.power = self._observed.among_all(self._power)
+        self.shapes = self._observed.among_all(self._shapes)
         self.edges = (self.shapes.k1_edges, self.shapes.n_edges, self.shapes.cos_edges)
         self.counts = np.append(self.power.n_modes, self.shapes.n_triangles)
         if not (self.power.n_modes.any() and self.shapes.n_triangles.any()):
@@ -92,7 +96,7 @@ class Observer:
                 f"The observation {name!r} has no mode in statistics.k_edges, or no triangle in "
                 "k1_edges. Widen the bins, use a larger box, or narrow any wedge."
             )
-        self._triangle_weight = sum_triangles(self._modes(self.weights), *self.edges).product
+        self._triangle_weight = sum_triangles(self._modes(self.weights), *self._shape_edges).product
 
     def _point_telescope(self, config: Config, redshift: float) -> None:
         survey, settings = _survey(config, self.name, redshift), config.observations[self.name]
@@ -107,12 +111,16 @@ class Observer:
 
     def _mean_of(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The weighted mean of non-negative `values` in each k bin."""
-        spectrum = spherical_power_of(self._modes(np.sqrt(values), weights), self._bins.k_edges)
+        spectrum = spherical_power_of(self._modes(np.sqrt(values), weights), self._k_edges)
         return spectrum.power * self.grid.volume
 
     def _as_vector(self, power: np.ndarray, triangle_sums: np.ndarray) -> np.ndarray:
-        delta3 = bin_mean(triangle_sums, self._triangle_weight) * self.shapes.normalisation
-        return np.append(power * self.power.k**3 / (2 * np.pi**2), delta3 / self.grid.volume)
+        delta2 = power * self._power.k**3 / (2 * np.pi**2)
+        delta3 = bin_mean(triangle_sums, self._triangle_weight) * self._shapes.normalisation
+        return np.append(
+            padded(delta2, len(self.power.k)),
+            padded(delta3 / self.grid.volume, len(self.shapes.k1)),
+        )
 
     def split(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Δ² and Δ³ from data vectors along the last axis."""
@@ -120,13 +128,14 @@ class Observer:
         return delta2, delta3.reshape(*vectors.shape[:-1], *self.shapes.value.shape)
 
     def measure(self, modes: Modes) -> np.ndarray:
-        power = spherical_power_of(replace(modes, weights=self.weights**2), self._bins.k_edges)
+        modes = self._observed.crop(modes)
+        power = spherical_power_of(replace(modes, weights=self.weights**2), self._k_edges)
         weighted = replace(modes, values=modes.values * self.weights)
-        return self._as_vector(power.power, sum_triangles(weighted, *self.edges).product)
+        return self._as_vector(power.power, sum_triangles(weighted, *self._shape_edges).product)
 
     def measure_with_noise(self, modes: Modes, seed: int, noise_scale: float) -> np.ndarray:
         """As `measure`, with a draw of noise added and its mean power taken off."""
-        grid = self.grid
+        grid, modes = self.grid, self._observed.crop(modes)
         noise = noise_modes(self.noise * noise_scale, grid.shape, grid.box_size, seed)
         noise *= np.float32(grid.volume / np.prod(grid.shape) / modes.unit)
         return self.measure(replace(modes, values=modes.values + noise)) - noise_scale * self._bias
@@ -134,15 +143,18 @@ class Observer:
     @cached_property
     def _bias(self) -> np.ndarray:
         power = self._mean_of(self.noise, self.weights**2)
-        return self._as_vector(power, np.zeros(self.shapes.value.shape))
+        return self._as_vector(power, np.zeros(self._shapes.value.shape))
 
     def variance(self, signal: np.ndarray, noise_scale: float) -> np.ndarray:
         """For one box of a Gaussian field whose modes have the power `signal`, plus noise."""
         weighted = self.weights**2 * (signal + np.float32(noise_scale) * self.noise)
         # The mean of (w²P)² over the square of the mean of w², for each independent mode.
         power = self._mean_of(weighted**2, self._seen) / self._mean_square_weight**2
-        power = bin_mean(power, self.power.n_modes)
-        shapes = sum_triangles(self._modes(weighted), *self.edges).contracted * self.grid.volume**3
+        power = bin_mean(power, self._power.n_modes)
+        shapes = (
+            sum_triangles(self._modes(weighted), *self._shape_edges).contracted
+            * self.grid.volume**3
+        )
         return self._as_vector(np.sqrt(power), np.sqrt(shapes)) ** 2
 
     @cached_property
@@ -159,9 +171,9 @@ class Observer:
     @cached_property
     def _cylinders(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean k of each cylindrical bin, and the nearest bin of each mode."""
-        bins = cylindrical_power_of(
-            self._modes(self.weights), self._bins.k_perp_edges, self._bins.k_par_edges
-        )
+        grid = self._fine_grid
+        nothing = Modes(grid, np.zeros_like(fourier.empty_modes(grid.shape)), 1, None, self.threads)
+        bins = cylindrical_power_of(nothing, self._bins.k_perp_edges, self._bins.k_par_edges)
         across, along = (
             np.searchsorted(edges[1:-1], k * (1 + 1e-9))
             for edges, k in ((bins.k_perp_edges, self._k_perp), (bins.k_par_edges, self._k_par))

@@ -60,10 +60,20 @@ def steps(config: Config, costs: Costs) -> list[Step]:
         Step("Emulators", trainings, seconds, base + TENSORFLOW_BYTES, TENSORFLOW_START * slow)
     )
 
-    if unseen := _unseen_boxes(config):
-        runs, boxes = unseen
-        seconds = runs * costs.nbody + boxes * costs.box
-        found.append(Step("Unseen seeds", runs, seconds, own_run))
+    if config.needs_ensemble:
+        cheaper, each, runs = (
+            config.for_ensemble,
+            costs.stand_in or costs,
+            config.ensemble.realisations,
+        )
+        memory = base + resources.own_run_bytes(cheaper) + costs.simulator_bytes
+        seconds = runs * (each.nbody + config.ensemble.anchors * each.box)
+        found.append(Step("Ensemble", runs, seconds, memory))
+    if config.needs_noisy_mock:
+        is_ideal = config.observation == IDEAL
+        boxes = 1 if is_ideal else boxes_for(survey_volumes(config, config.observation))
+        runs = len(config.redshifts) * boxes
+        found.append(Step("Mock", runs, runs * (costs.nbody + costs.box), own_run))
     chains = config.inference.chains * (4 if config.has_cubes else 1)
     free = min(len(config.prior.free), MOST_PARAMETERS) / 3
     chain = CHAIN[0] * free**3 * len(config.redshifts) ** 0.25 + CHAIN[1] * min(size, 2) * free
@@ -71,21 +81,6 @@ def steps(config: Config, costs: Costs) -> list[Step]:
     memory = base + REPORT_BYTES * free**2 + resources.snapshot_bytes(config)
     memory += resources.model_bytes(config)
     return [*found, Step("Chains and report", chains, seconds, memory, costs.setup)]
-
-
-def _unseen_boxes(config: Config) -> tuple[int, int] | None:
-    """The realisations of the ensemble and the mock, and the models that they hold in all."""
-    settings, bands, runs, boxes = config.inference, len(config.redshifts), 0, 0
-    if not config.needs_unseen_boxes:
-        return None
-    if config.has_cubes and settings.errors == "ensemble":
-        runs = config.ensemble.realisations
-        boxes = runs * config.ensemble.anchors
-    if settings.mock == "noisy" and settings.errors != "paper":
-        is_ideal = config.observation == IDEAL
-        mocks = bands * (1 if is_ideal else boxes_for(survey_volumes(config, config.observation)))
-        runs, boxes = runs + mocks, boxes + mocks
-    return (runs, boxes) if runs else None
 
 
 def duration(seconds: float) -> str:

@@ -45,6 +45,7 @@ class Costs:
     slowness: float  # of this core against the reference
     record_bytes: int | None = None
     simulator_bytes: float = 0  # of a user's function's own process
+    stand_in: "Costs | None" = None  # of the ensemble's cheaper simulation
 
 
 def _timed(work: Callable[[], object]) -> float:
@@ -103,19 +104,24 @@ def _nbody(config: Config, box: Simulation) -> tuple[float, list[Realisation]]:
     return seconds, [_repeated(snapshot, box) for snapshot in snapshots]
 
 
-def _fewer_triangles(config: Config) -> tuple[Config, float]:
-    """The config with few enough triangles to time, and the seconds that this saves in one sum."""
+def _fewer_triangles(config: Config) -> tuple[Config, float, float]:
+    """The config with few enough triangles to time, and the seconds that this saves in one sum.
+
+    They are for every bin, and then for the observed ones.
+    """
     if not config.has_cubes:
-        return config, 0
+        return config, 0, 0
     grid, bins = config.grid, config.statistics
     edges = checked_k1_edges(grid, bins.k1_edges)
     if (shrink := TIMED_REACH * grid.fundamental / edges[-1]) >= 1:
-        return config, 0
+        return config, 0, 0
     bins = bins.model_copy(update={"k1_edges": tuple(edges * shrink)})
     cube = np.random.default_rng(0).random((4 * TIMED_REACH,) * 3, np.float32)
     modes, shapes = transform(cube, grid.box_size, threads=1), (bins.n_edges, bins.cos_edges)
     seconds = min(_timed(lambda: bispectrum_of(modes, bins.k1_edges, *shapes)) for _ in range(2))
-    return config.model_copy(update={"statistics": bins}), seconds * (shrink**-6 - 1)
+    tops = np.array([edges[-1], config.observed_bins.k1_edges[-1]]) / (shrink * edges[-1])
+    every, observed = seconds * np.maximum(tops**6 - 1, 0)
+    return config.model_copy(update={"statistics": bins}), every, observed
 
 
 def _mean_over_models(config: Config, seconds_of: Callable[[np.ndarray], float]) -> float:
@@ -184,20 +190,21 @@ def _users_model(
 
 
 def measure_costs(config: Config) -> Costs:
-    timed, untimed = _fewer_triangles(config)
+    timed, untimed, observed = _fewer_triangles(config)
     check_one_model(timed)
     seen, bands, telescopes = dict[str, Bands](), len(config.redshifts), len(config.observations)
     setup = (
-        _timed(lambda: seen.update(observers(timed, 1))) + 3 * (1 + telescopes * bands) * untimed
+        _timed(lambda: seen.update(observers(timed, 1))) + 3 * (1 + telescopes * bands) * observed
     )
     as_model = as_box = 0.0
     if config.has_cubes:
         cube = np.random.default_rng(0).random(config.grid.shape, np.float32)
         as_model, as_box = _measuring(timed, seen, cube)
-    beyond = bands * (1 + 2 * telescopes) * untimed
+    beyond = bands * (untimed + 2 * telescopes * observed)
+    box_beyond = bands * (1 + 2 * telescopes) * observed
     if isinstance(config.simulation, UserSimulation):
         loading, seconds, memory, record = _users_model(config, config.simulation)
-        model, box = seconds + as_model + beyond, seconds + as_box + beyond
+        model, box = seconds + as_model + beyond, seconds + as_box + box_beyond
         return Costs(0, setup + loading, model, box, _slowness(), record, memory)
     nbody, snapshots = _nbody(config, config.simulation)
     simulator, watching = (
@@ -209,4 +216,5 @@ def measure_costs(config: Config) -> Costs:
         config, lambda values: _timed(lambda: simulate_model(simulator, values, seed, watching, 1))
     )
     box = max(model - bands * as_model, 0) + bands * as_box
-    return Costs(nbody, setup, model + beyond, box + beyond, _slowness())
+    stand_in = measure_costs(config.for_ensemble) if config.ensemble.stand_in else None
+    return Costs(nbody, setup, model + beyond, box + box_beyond, _slowness(), stand_in=stand_in)

@@ -61,7 +61,8 @@ def model_bytes(config: Config) -> float:
         return stated * 1e9
     reach = checked_k1_edges(config.grid, config.statistics.k1_edges)[-1] / config.grid.fundamental
     observers = 1 + len(config.observations) * len(config.redshifts)
-    cells = (CELL_BYTES + OBSERVER_BYTES * observers) * _cells(config)
+    observed = config.observed_bins.grid.shape[0] ** 3
+    cells = CELL_BYTES * _cells(config) + OBSERVER_BYTES * observers * observed
     return stated * 1e9 + cells + MODE_BYTES * 4.2 * reach**3
 
 
@@ -102,9 +103,17 @@ def check_unseen(config: Config, ranks_on_node: int) -> None:
     if config.box and config.box.tiles > 1:
         raise InputError(
             "A tiled run is made for one seed only, so it has no ensemble, noisy mock or other "
-            'lightcone.\nSet errors = "gaussian" and mock = "mean" in [inference].'
+            'lightcone.\nSet stand_in in [ensemble], and mock = "mean" in [inference].'
         )
     _require_memory(ranks_on_node * own_run_bytes(config), ranks_on_node)
+
+
+def check_fit(config: Config, ranks_on_node: int) -> None:
+    """For whatever `infer` simulates."""
+    if config.needs_noisy_mock:
+        check_unseen(config, ranks_on_node)
+    if config.needs_ensemble:
+        check_unseen(config.for_ensemble, ranks_on_node)
 
 
 def check_resources(config: Config, folder: CampaignFolder, ranks_on_node: int) -> None:

@@ -105,6 +105,9 @@ class Statistics(Settings):
     k1_edges: tuple[float, ...] | None = None
     n_edges: tuple[float, ...] = N_EDGES
     cos_edges: tuple[float, ...] = COS_EDGES
+    #: Observations and fits leave out the bins whose middle lies above these.
+    observed_k: float | None = optional(None, gt=0)
+    observed_k1: float | None = optional(None, gt=0)
 
 
 class Observation(Telescope):
@@ -124,10 +127,20 @@ class Training(Settings):
     seed: Seed = 1
 
 
+class StandIn(Settings):
+    """What a cheaper simulation of the same box has in place of these keys of [simulation]."""
+
+    particles: int
+    cells: int
+    sources: Literal["halos", "hybrid"] = "hybrid"
+    steps: int = 4
+
+
 class EnsembleSize(Settings):
     realisations: int = Field(20, ge=16, le=10_000)
     anchors: int = Field(24, ge=6, le=500)
     seed: Seed = 1
+    stand_in: StandIn | None = optional(None)
 
 
 class Inference(Sampling):

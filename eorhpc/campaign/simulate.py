@@ -12,7 +12,7 @@ from eorhpc.campaign.ledger import Failure, Ledger
 from eorhpc.campaign.observer import Bands, observers
 from eorhpc.campaign.realisations import shared_snapshots
 from eorhpc.campaign.record import simulate_model
-from eorhpc.campaign.resources import check_resources, check_unseen
+from eorhpc.campaign.resources import check_fit, check_resources
 from eorhpc.campaign.simulator import Simulator, UserSimulator, open_simulator
 from eorhpc.campaign.store import stored_layout, unpack_campaign, write_campaign
 from eorhpc.errors import InputError
@@ -53,11 +53,11 @@ def simulate(
     telescopes = list(observers(config, world.threads).values())[1:]  # refuses empty bins
     with in_turn(world, folder.path):
         world.on_root(lambda: check_resources(config, folder, world.node_size))
-        if will_fit and config.needs_unseen_boxes:
-            world.on_root(lambda: check_unseen(config, world.node_size))
+        if will_fit:
+            world.on_root(lambda: check_fit(config, world.node_size))
         config = world.on_root(lambda: folder.adopt(config))
         ledger = world.on_root(lambda: Ledger.read(folder, config, verify=True))
-        is_needed = will_fit or len(ledger.to_run(retry))
+        is_needed = part == PREPARATION or len(ledger.to_run(retry))
         shared = shared_snapshots(world, config, folder) if is_needed else []
     if config.box and config.box.ionization == "photon-conserving":
         world.say("Note: photon-conserving ionization has no horizon, so r_mfp has no effect.")

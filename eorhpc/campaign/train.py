@@ -1,6 +1,7 @@
 """The second stage: an emulator for each statistic, spread over ranks."""
 
 from dataclasses import replace
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from eorhpc.tables import aligned
 FEWEST_TRAINING_MODELS = 20
 FEWEST_TEST_MODELS = 3
 BRIGHTNESS_POWERS = {"delta2": 2, "delta3": 3}
+AXES = {"delta2": ("k",), "delta3": ("k1", "n", "cos")}
 
 Campaign = dict[str, np.ndarray]
 
@@ -106,10 +108,22 @@ def _training_table(campaign: Campaign, name: str, config: Config) -> dict[str, 
 def _fit(campaign: Campaign, name: str, config: Config, settings: Hyperparameters) -> Emulator:
     emulator = train_emulator(**_training_table(campaign, name, config), hyperparameters=settings)
     if config.varies_spin:
-        return emulator.with_spin(_spin(campaign, name), "t_spin", config.design_prior.limits[-1])
+        limits = config.design_prior.limits[-1]
+        emulator = emulator.with_spin(_spin(campaign, name), "t_spin", limits)
+    return replace(emulator, output_names=_output_names(campaign, name))
+
+
+def _output_names(campaign: Campaign, name: str) -> tuple[str, ...]:
+    """Each output's redshift and bin, such as `delta2 z=8 k=0.0836-0.141`."""
     if name == SUMMARIES:
-        return replace(emulator, output_names=tuple(campaign["summary_names"].tolist()))
-    return emulator
+        return tuple(campaign["summary_names"].tolist())
+    statistic = name.rpartition("/")[2]
+    spans = [
+        [f"{axis}={low:.3g}-{high:.3g}" for low, high in pairwise(campaign[f"{axis}_edges"])]
+        for axis in AXES.get(statistic, ())
+    ]
+    redshifts = [f"z={redshift:g}" for redshift in campaign["redshifts"]]
+    return tuple(map(" ".join, product([statistic], redshifts, *spans)))
 
 
 def is_trained(folder: CampaignFolder, config: Config) -> bool:

@@ -12,6 +12,7 @@ from eorhpc.campaign.folder import Stage
 from eorhpc.campaign.observer import Bands
 from eorhpc.campaign.resources import check_unseen
 from eorhpc.campaign.simulator import Simulator, open_simulator
+from eorhpc.campaign.stand_in import matched_anchors
 from eorhpc.campaign.store import neutral_fractions
 from eorhpc.campaign.user_function import CUBE, Outputs
 from eorhpc.errors import InputError
@@ -121,7 +122,7 @@ def bands_with_signal(config: Config, campaign: dict[str, np.ndarray]) -> np.nda
 
 
 def choose_anchors(config: Config, campaign: dict[str, np.ndarray]) -> np.ndarray:
-    """For each band, models of the first design that differ in look: [anchor, band, parameter]."""
+    """The rows of models of the first design that differ in look: [anchor, band]."""
     first, design = campaign["number"] < config.design.models, config.hot_prior
     parameters = campaign["parameters"][first, : len(design.names)]
     places_of = Places(design, "neutral_fraction" in campaign)
@@ -129,7 +130,7 @@ def choose_anchors(config: Config, campaign: dict[str, np.ndarray]) -> np.ndarra
     def of_band(neutral: np.ndarray) -> np.ndarray:
         chosen = np.argsort(-neutral)[: max(np.sum(~(neutral <= LEAST_NEUTRAL)), 2)]
         places = places_of(parameters[chosen], neutral[chosen]) * places_of.likeness
-        return parameters[chosen][spread_out(places, config.ensemble.anchors)]
+        return np.flatnonzero(first)[chosen][spread_out(places, config.ensemble.anchors)]
 
     fractions = neutral_fractions(campaign)[first].T
     usable = np.where(bands_with_signal(config, campaign)[:, None], fractions, fractions[-1])
@@ -138,17 +139,27 @@ def choose_anchors(config: Config, campaign: dict[str, np.ndarray]) -> np.ndarra
 
 
 def ensembles(
-    world: World, config: Config, path: Path, anchors: np.ndarray, observers: dict[str, Bands]
+    world: World,
+    config: Config,
+    path: Path,
+    campaign: dict[str, np.ndarray],
+    observers: dict[str, Bands],
 ) -> dict[str, Ensemble]:
     """Every observation's ensemble, with the noise of its `weights_hours`."""
-    models = np.broadcast_to(anchors, (config.ensemble.realisations, *anchors.shape))
-    scales, name = (
-        [(bands, 1.0) for bands in observers.values()],
+    rows, bands = choose_anchors(config, campaign), np.arange(len(config.redshifts))
+    anchors = simulated = campaign["parameters"][rows, : len(config.hot_prior.names)]
+    if stands_in := config.ensemble.stand_in is not None:
+        neutral, config = campaign["neutral_fraction"][rows, bands], config.for_ensemble
+        simulated = matched_anchors(world, config, path / "matched", anchors, neutral)
+    models = np.broadcast_to(simulated, (config.ensemble.realisations, *anchors.shape))
+    scales, purpose = (
+        [(seen, 1.0) for seen in observers.values()],
         (config.ensemble.seed, "ensemble"),
     )
-    rows = _observe(world, config, path, name, models, scales, config.varies_spin)
+    boxes = _observe(world, config, path, purpose, models, scales, config.varies_spin)
     return {
-        name: Ensemble(anchors, rows[f"{name}/signal"], rows[f"{name}/noise"]) for name in observers
+        name: Ensemble(anchors, boxes[f"{name}/signal"], boxes[f"{name}/noise"], stands_in)
+        for name in observers
     }
 
 

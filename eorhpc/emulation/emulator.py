@@ -1,5 +1,6 @@
 """A trained emulator: prediction, its error, and its file. Needs numpy only."""
 
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from eorhpc.emulation.spin import Spin
 from eorhpc.emulation.tables import as_numbers
 from eorhpc.errors import InputError
 from eorhpc.files import read_arrays, write_arrays
+from eorhpc.shipped import shipped_emulators
 
 FORMAT = "eorhpc emulator"
 FORMAT_VERSION = 2
@@ -45,7 +47,7 @@ class Emulator:
     ensemble: Ensemble
     error: RelativeError
     scatter: Scatter
-    output_names: tuple[str, ...] = ()  # if its table had any
+    output_names: tuple[str, ...] = ()  # of a campaign's bins, or of a table's columns
     spin: Spin | None = None  # if the last parameter is the spin temperature
 
     def predict(self, parameters: ArrayLike) -> np.ndarray:
@@ -142,11 +144,18 @@ class Emulator:
 
 
 def load_emulator(path_or_name: str | Path) -> Emulator:
-    """Read a saved emulator, or a campaign folder's of its power spectrum or summaries."""
-    path = Path(path_or_name)
-    if path.is_dir():
-        path = next(
-            (path / name for name in IN_CAMPAIGN if (path / name).exists()), path / IN_CAMPAIGN[0]
+    """Read a saved emulator, a campaign folder's of its power spectrum or summaries, or our own.
+
+    Ours are "paper" for Δ² in mK², "paper/delta3" for Δ³ in mK³, "paper/neutral_fraction", and
+    "paper/ska.delta2" and "paper/ska.delta3" with SKA-Low's mode weights.
+    """
+    given = Path(path_or_name)
+    places = [given / name for name in IN_CAMPAIGN] if given.is_dir() else [given]
+    path: Path | zipfile.Path | None = next(filter(Path.exists, places), None)
+    if not (path := path or shipped_emulators().get(given.as_posix())):
+        raise InputError(
+            f"There is no emulator at {places[0]}. Those that come with eorhpc are "
+            f"{', '.join(sorted(shipped_emulators()))}."
         )
     try:
         return Emulator.from_arrays(read_arrays(path, FORMAT, FORMAT_VERSION))

@@ -3,7 +3,7 @@
 Everything here is for hot gas, and bins are counted within the band: its Δ², then its Δ³.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -42,12 +42,15 @@ class BandErrors:
 
 
 class Band:
-    """`signal` and `noise` are [realisation, anchor, bin]; `predicted` is the emulators' own."""
+    """`signal` and `noise` are [realisation, anchor, bin]; `predicted` is the emulators' own.
+
+    It is None if another simulation made them, whose mean says nothing of the emulators' offset.
+    """
 
     def __init__(
         self,
         anchors: Look,
-        predicted: np.ndarray,
+        predicted: np.ndarray | None,
         signal: np.ndarray,
         noise: np.ndarray,
         places: Places,
@@ -59,6 +62,9 @@ class Band:
         self._is_power = np.arange(mean.shape[1]) < anchors.delta2.shape[1]
         self._floor = LEAST_AMPLITUDE * np.median(mean[:, self._is_power], axis=0)
         filled = np.flatnonzero(np.isfinite(mean).all(axis=0))
+        self._has_offset = predicted is not None
+        if predicted is None:
+            anchors, predicted = replace(anchors, delta2=mean[:, self._is_power]), mean
         scales = self._scales(anchors, np.arange(mean.shape[1]))
         # In units of each anchor's amplitude, so that neighbours can be pooled.
         self._mean, self._scatter = mean / scales, (signal - mean) / scales
@@ -141,19 +147,27 @@ class Band:
         shares /= shares.sum()
         signal = (scatter * scales @ compression)[:, order]
         covariance = np.zeros((compression.shape[1],) * 2)
+        parameters = len(near.parameters[0]) / bands
         if own_variance is None:
             total = signal + ((noise - noise.mean(axis=0)) @ compression)[:, order]
-            root = self._pooled_root(total, shares)
+            root = self._widened_root(total, shares, parameters)
             covariance = root.T @ root
-            samples = self._independent_samples(total, shares, covariance)
-            covariance *= finite_sample_factor(
-                samples, len(covariance), len(near.parameters[0]) / bands
-            )
+        if not self._has_offset:  # the emulators lie a whole box's scatter from the cosmic mean
+            offset_root = self._widened_root(signal, shares, parameters)
+            return BandErrors(compression, np.zeros_like(bias), covariance, offset_root)
         # The offset is known only as well as the anchors predict it and their means are measured.
         unexplained = self.kriging.unexplained(place[0])
         share = unexplained + (1 - unexplained) / self.realisations
         offset_root = np.sqrt(share) * self._pooled_root(signal, shares)
         return BandErrors(compression, bias, covariance, offset_root)
+
+    def _widened_root(
+        self, residuals: np.ndarray, shares: np.ndarray, parameters: float
+    ) -> np.ndarray:
+        """R, with RᵀR their pooled covariance, widened for how few they are."""
+        root = self._pooled_root(residuals, shares)
+        samples = self._independent_samples(residuals, shares, root.T @ root)
+        return root * np.sqrt(finite_sample_factor(samples, root.shape[1], parameters))
 
     def _pooled_root(self, residuals: np.ndarray, shares: np.ndarray) -> np.ndarray:
         weights = np.sqrt(shares / (self.realisations - 1))

@@ -2,7 +2,8 @@
 
 Each realisation is simulated at the same few anchor models. A fit takes its covariance from the
 anchors near its best fit. The emulator learnt one realisation, so its difference from the
-ensemble's mean is interpolated between anchors and added to it.
+ensemble's mean is interpolated between anchors and added to it. A cheaper simulation that stands
+in for the emulator's gives no such offset, so the errors then gain one box's sample variance.
 
 A survey's bands are separate volumes, so their sample variance and noise are independent. The
 emulators' realisation is the same in all, so the errors of its offset and theirs are not.
@@ -31,6 +32,7 @@ class Ensemble:
     anchors: np.ndarray  # (anchors, parameters), or (anchors, bands, parameters)
     signal: np.ndarray  # (realisations, anchors, data vector), each for one box
     noise: np.ndarray  # what a draw of thermal noise added to that
+    stands_in: bool = False  # whether a cheaper simulation than the emulators' made them
 
 
 class EnsembleErrors:
@@ -58,7 +60,8 @@ class EnsembleErrors:
             anchors = ensemble.anchors.reshape(len(ensemble.anchors), len(self._bins), -1)[:, band]
             vectors, looks = self._looks(anchors, bins)
             boxes = ensemble.signal[..., bins], ensemble.noise[..., bins]
-            self._bands[band] = Band(looks[band], vectors, *boxes, self._places, self._components)
+            predicted = None if ensemble.stands_in else vectors
+            self._bands[band] = Band(looks[band], predicted, *boxes, self._places, self._components)
         return self._bands[band]
 
     def _looks(self, parameters: np.ndarray, bins: np.ndarray) -> tuple[np.ndarray, list[Look]]:

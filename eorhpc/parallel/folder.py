@@ -4,6 +4,7 @@ import errno
 import fcntl
 import json
 import os
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -84,7 +85,7 @@ def differences(old: Any, new: Any, name: str = "") -> list[str]:
     return [] if old == new else [f"{name} was {old} and is now {new}"]
 
 
-def read_inputs(path: Path) -> dict[str, Any]:
+def read_inputs(path: Path | zipfile.Path) -> dict[str, Any]:
     return read_json(path, *INPUTS_FORMAT)["inputs"]
 
 

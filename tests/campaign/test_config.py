@@ -10,6 +10,7 @@ from eorhpc.campaign.resources import check_resources
 from tests.campaign.configs import TINY, write_config
 
 EXTRA = "models = 24"
+STAND_IN = "\n[ensemble]\nstand_in = { particles = 16, "
 
 
 @pytest.mark.parametrize(
@@ -32,6 +33,9 @@ EXTRA = "models = 24"
         ),
         (EXTRA, EXTRA + "\n[statistics]\nk1_edges = [0.5, 2]", "k1_edges ends at 2/Mpc, above"),
         (EXTRA, EXTRA + "\n[statistics]\nk_edges = [0.01, 0.1]", "below this box's lowest"),
+        (EXTRA, EXTRA + "\n[statistics]\nobserved_k1 = 0.01", "observed_k1 leaves no bin"),
+        (EXTRA, EXTRA + STAND_IN + "cells = 8 }", "observed bins need 16"),
+        (EXTRA, EXTRA + STAND_IN + "cells = 16, sources = 'halos' }", "stand_in: m_min starts"),
         (EXTRA, EXTRA + "\n[inference]\ntruth = { n_ion = 5 }", "outside its range of 10 to 300"),
         (EXTRA, EXTRA + "\n[inference]\ntruth = { zeta = 5 }", "zeta"),
         (EXTRA, EXTRA + "\n[inference]\npriors = { n_ion = [5, 20] }", "priors has n_ion = 5"),

@@ -5,6 +5,7 @@ import eorhpc
 from eorhpc.campaign.config_file import load_config
 from eorhpc.campaign.observer import Observer
 from eorhpc.statistics.modes import transform
+from eorhpc.statistics.power import cylindrical_power_of
 from tests.campaign.configs import write_config
 from tests.statistics.fields import gaussian_field, skewed_cube
 
@@ -18,6 +19,7 @@ cos_edges = [0.5, 0.8, 1]
 max_station_radius_m = 1000
 wedge = 10
 """
+FINER = ("cells = 16", "cells = 32")
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +36,23 @@ def test_it_measures_what_the_public_estimators_do_with_its_weights(observer):
     np.testing.assert_allclose(delta2, power.delta2, rtol=1e-5)
     np.testing.assert_allclose(delta3, shapes.delta3, rtol=1e-4)
     assert 0 < weights[1, 0, 3] < 1
+
+
+def test_observing_only_the_first_bins_changes_nothing_in_them(tmp_path):
+    more = TELESCOPE.replace("0.6, 1.2]", "0.6, 1.2, 2]")
+    fewer = more.replace("[statistics]", "[statistics]\nobserved_k = 1\nobserved_k1 = 1")
+    every, first = (
+        Observer(load_config(write_config(tmp_path, ("models = 24", text), FINER)), "ska")
+        for text in (more, fewer)
+    )
+    modes, kept = transform(skewed_cube((32,) * 3), 40), first.counts > 0
+    power = cylindrical_power_of(modes).power
+    assert first.grid.shape == (16,) * 3
+    assert [
+        np.flatnonzero(part.reshape(len(part), -1).any(1)).tolist() for part in first.split(kept)
+    ] == [[0, 1], [0]]
+    for each in (lambda o: o.measure(modes), lambda o: o.variance(o.mode_power(power), 1)):
+        np.testing.assert_allclose(each(first), np.where(kept, each(every), np.nan), rtol=1e-4)
 
 
 def test_foregrounds_inside_the_wedge_change_nothing(observer):

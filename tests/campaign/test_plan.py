@@ -24,12 +24,13 @@ def jobs_of(tmp_path, site, models=2000):
 
 def test_the_plan_counts_the_work_and_writes_nothing(launch, tmp_path):
     lines = launch("eorhpc", "plan", write_config(tmp_path), "--models", 70, cwd=tmp_path).stdout
-    tasks = {line[:17].strip(): line[17:].split()[0] for line in lines.splitlines()[1:6]}
+    tasks = {line[:17].strip(): line[17:].split()[0] for line in lines.splitlines()[1:7]}
     expected = {
         "N-body": 1,
         "Models": 70,
         "Emulators": 3,
-        "Unseen seeds": 21,
+        "Ensemble": 20,
+        "Mock": 1,
         "Chains and report": 8,
     }
     assert tasks == {name: str(count) for name, count in expected.items()}

@@ -19,12 +19,12 @@ from tests.inference import toy
 EVERY_BIN = np.arange(toy.BINS)
 
 
-def pulls(errors_for, volume=4):
-    """(Best fit - truth)/σ over mock surveys of `volume` boxes, on 25 training seeds."""
+def pulls(errors_for, volume=4, trainings=25):
+    """(Best fit - truth)/σ over 200 mock surveys of `volume` boxes, on so many training seeds."""
     found = []
-    for training in range(25):
+    for training in range(trainings):
         errors = errors_for(training)
-        for mock in range(8):
+        for mock in range(200 // trainings):
             random = np.random.default_rng([training, mock])
             truth = toy.PRIOR.from_unit(random.uniform(0.15, 0.85, 2))
             boxes = [toy.realisation(random.integers(2**32))(truth[None])[0] for _ in range(volume)]
@@ -46,6 +46,22 @@ def test_ensemble_errors_are_the_true_scatter_where_independent_bins_are_not():
 
     np.testing.assert_allclose(pulls(from_ensemble), 1, atol=0.2)
     assert pulls(independent)[1] > 2
+
+
+def test_a_stand_in_lends_its_covariance_but_not_its_mean():
+    def from_a_brighter_simulation(stands_in, seed):
+        ensemble = toy.ensemble(20, 1000 + 20 * seed)
+        brighter = ensemble.signal * 1.15 ** np.where(EVERY_BIN < toy.POWER_BINS, 2, 3)
+        ensemble = replace(ensemble, signal=brighter, stands_in=stands_in)
+        return EnsembleErrors(toy.emulated(seed), ensemble, toy.PRIOR, 4)
+
+    # The training seed's own scatter is most of the error here, so it takes more of them.
+    found = pulls(partial(from_a_brighter_simulation, True), trainings=50)
+    np.testing.assert_allclose(found, 1, atol=0.2)
+    points = toy.PRIOR.from_unit(np.random.default_rng(0).random((9, 2)))
+    lent, taken = (from_a_brighter_simulation(kind, 0) for kind in (True, False))
+    np.testing.assert_allclose(lent.cosmic_mean(points, EVERY_BIN), lent.emulated.predict(points))
+    assert np.median(taken.cosmic_mean(points, EVERY_BIN) / lent.emulated.predict(points)) > 1.2
 
 
 def test_bins_that_the_datas_own_covariance_calls_worthless_do_not_spoil_the_compression():

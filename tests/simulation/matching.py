@@ -4,20 +4,21 @@ import numpy as np
 
 from eorhpc import power_spectrum
 from eorhpc.campaign.config_file import load_config
+from eorhpc.campaign.stand_in import MATCHED, matching_n_ion
 from eorhpc.simulation.realisation import realise, reionize
 
 
 def at_neutral_fraction(realisation, m_min, n_ion, r_mfp, wanted, threads=1):
     """The N_ion, starting from `n_ion`, that gives the neutral fraction `wanted`, and its model."""
-    low, high = n_ion / 10, n_ion * 10
-    for _ in range(30):
-        model = reionize(realisation, m_min, n_ion, r_mfp, threads)
-        if abs(model.neutral_fraction - wanted) < 0.003:
-            return n_ion, model
-        low, high = (n_ion, high) if model.neutral_fraction > wanted else (low, n_ion)
-        guess = n_ion * (1 - wanted) / (1 - model.neutral_fraction)
-        n_ion = guess if low < guess < high else (low * high) ** 0.5
-    raise AssertionError(f"no N_ion gives a neutral fraction of {wanted}")
+    models = []
+
+    def neutral_fraction(tried):
+        models[:] = [reionize(realisation, m_min, tried, r_mfp, threads)]
+        return models[0].neutral_fraction
+
+    found = matching_n_ion(neutral_fraction, n_ion, wanted)
+    assert abs(models[0].neutral_fraction - wanted) < MATCHED
+    return found, models[0]
 
 
 def beside_the_authors(reference, every=1, seed=1, threads=2):

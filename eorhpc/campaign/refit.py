@@ -1,0 +1,44 @@
+"""A finished campaign under another config: the one in a folder, or one that comes with eorhpc."""
+
+import zipfile
+from pathlib import Path
+
+from eorhpc.campaign.config import SIMULATED, Config
+from eorhpc.campaign.folder import CampaignFolder
+from eorhpc.errors import InputError
+from eorhpc.files import replacing
+from eorhpc.parallel.folder import differences, read_inputs
+from eorhpc.shipped import ARCHIVES
+
+
+def archive_for(config: Config, folder: CampaignFolder) -> Path | None:
+    """The shipped campaign that has the models of `config`. None if `folder` has its own."""
+    if folder.has_work():
+        return None
+    reasons = []
+    for name, archive in ARCHIVES.items():
+        shipped = Config.from_table(read_inputs(zipfile.Path(archive, folder.settings.name)), name)
+        if not (changes := differences(shipped.tables(SIMULATED), config.tables(SIMULATED))):
+            return archive
+        more = f", and {len(changes) - 1} more settings differ" * (len(changes) > 1)
+        reasons.append(f"They are not those of `{name}`, which comes trained: {changes[0]}{more}.")
+    lines = [f"{folder.path} holds no models for this config.", *reasons]
+    raise InputError("\n".join([*lines, "Simulate them with `eorhpc run`."]))
+
+
+def adopt_finished(config: Config, folder: CampaignFolder) -> Config:
+    """Make `config` the folder's, if that needs no new model."""
+    if archive := archive_for(config, folder):
+        _unpack(archive, folder)
+    if more := folder.admit(config)[1]:
+        raise InputError(f"This config adds {more} models. Simulate them with `eorhpc run`.")
+    return folder.adopt(config)
+
+
+def _unpack(archive: Path, folder: CampaignFolder) -> None:
+    with zipfile.ZipFile(archive) as files:
+        # The models go last: a folder without them is unpacked again.
+        for name in sorted(files.namelist(), key=folder.campaign.name.__eq__):
+            (path := folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as partial:
+                partial.write_bytes(files.read(name))
