@@ -14,6 +14,8 @@ if platform.machine() == "x86_64":
     INSTRUCTION_SETS |= {"avx2": AVX2, "avx512": AVX2 + AVX512}
 
 FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-fno-wrapv", "-Wno-psabi"]
+#: Holds Cython's own support code once, which would be most of every kernel.
+SHARED = "eorhpc.kernels.baseline.shared"
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,
@@ -35,12 +37,15 @@ def extensions(instruction_set: str, flags: list[str]) -> list[Extension]:
         for source in sorted(Path("cython_ext").glob("*.pyx"))
         if source.stem != "processor" or instruction_set == "baseline"
     ]
+    if instruction_set == "baseline":
+        modules.append(Extension(SHARED, ["shared.c"], extra_compile_args=FLAGS))
     Path("eorhpc/kernels", instruction_set).mkdir(exist_ok=True)
     return cythonize(
         modules,
         build_dir=f"build/{instruction_set}",
         include_path=["cython_ext"],
         compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name=SHARED,
     )
 
 
