@@ -77,9 +77,14 @@ def _lacks_its_tiles(config: Config, folder: CampaignFolder) -> bool:
     return bool(config.box and config.box.tiles > 1 and not folder.realisation.exists())
 
 
+def brings_its_example(config: Config, folder: CampaignFolder) -> bool:
+    """A shipped campaign has no N-body run to make another from."""
+    return _lacks_its_tiles(config, folder) and folder.shipped_example.exists()
+
+
 def store_example(world: World, config: Config, folder: CampaignFolder, values: np.ndarray) -> None:
-    """For the report. A shipped campaign has no N-body run, and brings one fixed example."""
-    if world.on_root(lambda: _lacks_its_tiles(config, folder) and folder.shipped_example.exists()):
+    """For the report: the model `values`, or the one that the campaign brings."""
+    if world.on_root(lambda: brings_its_example(config, folder)):
         world.on_root(
             lambda: write_arrays(folder.example, read_example(folder.shipped_example), *FORMAT)
         )
