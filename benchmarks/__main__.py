@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed.inputs import Inputs
-from benchmarks.speed.page import update_page
+from benchmarks.speed.page import PAGE, update_page
 from benchmarks.speed.stages import STAGES
 from benchmarks.speed.tables import TABLES
 from benchmarks.speed.timing import Stopwatch
@@ -16,9 +16,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--rows", nargs="+", choices=STAGES, default=list(STAGES))
     parser.add_argument("--patient", action="store_true", help="also run peers that take minutes")
-    parser.add_argument(
-        "--page", type=Path, default=Path(__file__).parents[1] / "docs/benchmarks.md"
-    )
+    parser.add_argument("--page", type=Path, default=PAGE)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         watch = Stopwatch(Inputs(Path(folder)), options.patient)

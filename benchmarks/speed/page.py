@@ -2,6 +2,16 @@
 
 from pathlib import Path
 
+PAGE = Path(__file__).parents[2] / "docs/benchmarks.md"
+
+
+def figure_text(value: float) -> str:
+    return f"{value:.0f}" if value >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+
+
+def seconds_text(seconds: float) -> str:
+    return f"{figure_text(seconds)} s" if seconds >= 1 else f"{figure_text(1e3 * seconds)} ms"
+
 
 def update_page(page: Path, name: str, header: str, row: str) -> None:
     """Put `row` in place of the one with the same first cell, or else last. Others stay."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from benchmarks.speed.clock import one_core
 from benchmarks.speed.inputs import Case, cubic
+from benchmarks.speed.page import figure_text, seconds_text
 from benchmarks.speed.stages import Stage
 from benchmarks.speed.timing import Stopwatch
 
@@ -17,18 +18,10 @@ class Table:
     rows: Callable[[Stage, Stopwatch], Rows]
 
 
-def _figure(value: float) -> str:
-    return f"{value:.0f}" if value >= 10 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
-
-
-def _time(seconds: float) -> str:
-    return f"{_figure(seconds)} s" if seconds >= 1 else f"{_figure(1e3 * seconds)} ms"
-
-
 def _beside(stage: Stage, case: Case, kind: str, watch: Stopwatch) -> list[str]:
     """The cells for the work, our time, the peer's, and our lead."""
     seconds, peer = watch.ours(stage, case), stage.peer
-    cells = [f"{stage.title}, {case}", _time(seconds)]
+    cells = [f"{stage.title}, {case}", seconds_text(seconds)]
     if peer is None:  # the exact bispectrum, whose call counts its triangles
         rate = stage.prepare(watch.inputs, case, 1)() / seconds
         return [*cells, "none installable", f"{rate / 1e9:.1f}e9 triangles/s"]
@@ -40,8 +33,8 @@ def _beside(stage: Stage, case: Case, kind: str, watch: Stopwatch) -> list[str]:
     theirs = watch.peer(peer, case if same else stage.usual)
     return [
         *cells,
-        f"{peer.name} {_time(theirs)}{'' if same else ' †'}",
-        f"{_figure(theirs / seconds)}×",
+        f"{peer.name} {seconds_text(theirs)}{'' if same else ' †'}",
+        f"{figure_text(theirs / seconds)}×",
     ]
 
 
@@ -50,12 +43,17 @@ def targets(stage: Stage, watch: Stopwatch) -> Rows:
     with one_core():
         floor, seconds = stage.floor(watch.inputs, stage.usual)
     distance = watch.ours(stage, stage.usual) / seconds
-    yield [*cells, stage.target, f"{floor}: {_time(seconds)}", f"{_figure(distance)}×"]
+    yield [*cells, stage.target, f"{floor}: {seconds_text(seconds)}", f"{figure_text(distance)}×"]
 
 
 def threads(stage: Stage, watch: Stopwatch) -> Rows:
     one, two = (watch.ours(stage, stage.usual, count) for count in (1, 2))
-    yield [f"{stage.title}, {stage.usual}", _time(one), _time(two), f"{one / two:.2f}×"]
+    yield [
+        f"{stage.title}, {stage.usual}",
+        seconds_text(one),
+        seconds_text(two),
+        f"{one / two:.2f}×",
+    ]
 
 
 def _cases(*kinds: str) -> Table:
@@ -71,13 +69,13 @@ def first_calls(stage: Stage, watch: Stopwatch) -> Rows:
     case, peer = cubic(stage.first_call_size or stage.size), stage.peer
     stage.prepare(watch.inputs, case, 1)  # saves the input
     own = watch.first_call(stage.module, stage.prepare, case, 1)
-    cells = [f"{stage.title}, {case}", " + ".join(map(_time, own))]
+    cells = [f"{stage.title}, {case}", " + ".join(map(seconds_text, own))]
     if peer is None or not peer.installed:
         yield [*cells, f"{peer.name} is not installed" if peer else "none installable", "", ""]
         return
     theirs = watch.first_call(peer.module, peer.prepare, case)
-    leads = [f"{_figure(lead)}×" for lead in (theirs[1] / own[1], sum(theirs) / sum(own))]
-    yield [*cells, f"{peer.name} {' + '.join(map(_time, theirs))}", *leads]
+    leads = [f"{figure_text(lead)}×" for lead in (theirs[1] / own[1], sum(theirs) / sum(own))]
+    yield [*cells, f"{peer.name} {' + '.join(map(seconds_text, theirs))}", *leads]
 
 
 TABLES = {

@@ -55,6 +55,7 @@ def corner(
             ranges=dict(zip(prior.free[:MOST_DRAWN], limits.T, strict=True)),
             label=ANALYSES[analysis],
             sampler="uncorrelated",
+            settings={"fine_bins_2D": 128},  # a panel has few more pixels
         )
 
     posteriors = {analysis: samples(analysis) for analysis in analyses}
