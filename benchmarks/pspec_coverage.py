@@ -14,7 +14,8 @@ import numpy as np
 from eorhpc.parallel.tasks import map_tasks
 from eorhpc.parallel.world import World
 from eorhpc.visibilities.analysis import prepare_bands
-from eorhpc.visibilities.limits import Job, measure
+from eorhpc.visibilities.job import Job
+from eorhpc.visibilities.limits import measure
 from eorhpc.visibilities.settings import PspecSettings
 from eorhpc.visibilities.simulated import SimulatedPaper
 
@@ -48,8 +49,7 @@ def coverage(setup: str, weighting: str, count: int, truth: float, world: World)
     def trial(seed: int) -> np.ndarray:
         band = band_of(replace(telescope, signal_power=truth * sigma, seed=seed))
         spectrum = measure(band, weighting, Job(World()))
-        uncorrected = np.maximum(spectrum.power, 0) + 2 * spectrum.error
-        limits = spectrum.upper_limit, spectrum.paper_limit, uncorrected
+        limits = spectrum.upper_limit, spectrum.paper_limit, spectrum.uncorrected_limit
         return np.array(limits)[:, BIN] / sigma
 
     limits = np.array(map_tasks(world, trial, count))

@@ -18,7 +18,8 @@ from eorhpc.parallel.world import World
 from eorhpc.visibilities.analysis import prepare_bands
 from eorhpc.visibilities.arrays import complex_noise
 from eorhpc.visibilities.estimator import Estimator
-from eorhpc.visibilities.limits import Job, measure
+from eorhpc.visibilities.job import Job
+from eorhpc.visibilities.limits import measure
 from eorhpc.visibilities.products import Streams
 from eorhpc.visibilities.settings import PspecSettings
 from eorhpc.visibilities.simulated import SimulatedPaper

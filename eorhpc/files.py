@@ -51,6 +51,10 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
 
 
+def format_header(name: str, version: int) -> dict[str, Any]:
+    return {"format": name, "format_version": version}
+
+
 def check_format(
     path: Path | zipfile.Path, header: Mapping[str, Any], name: str, version: int
 ) -> None:
@@ -67,7 +71,7 @@ def check_format(
 def write_arrays(path: Path, arrays: Mapping[str, Any], name: str, version: int) -> None:
     """Write an npz file of format `name`."""
     with replacing(path) as partial, partial.open("wb") as file:
-        np.savez(file, allow_pickle=False, format=name, format_version=version, **arrays)
+        np.savez(file, allow_pickle=False, **format_header(name, version), **arrays)
 
 
 def read_arrays(
@@ -88,8 +92,7 @@ def read_arrays(
 
 def write_json(path: Path, content: Mapping[str, Any], name: str, version: int) -> None:
     """Write a JSON file of format `name`."""
-    whole = {"format": name, "format_version": version, **content}
-    write_text(path, json.dumps(whole, indent=2) + "\n")
+    write_text(path, json.dumps({**format_header(name, version), **content}, indent=2) + "\n")
 
 
 def read_json(path: Path | zipfile.Path, name: str, version: int) -> dict[str, Any]:
@@ -100,6 +103,11 @@ def read_json(path: Path | zipfile.Path, name: str, version: int) -> dict[str, A
         raise InputError(f"Cannot read {path} as an {name} file: {error}") from None
     check_format(path, content if isinstance(content, dict) else {}, name, version)
     return content
+
+
+def hdf5_stem(path: Path) -> Path:
+    """What the names of the files beside an HDF5 file start with."""
+    return path.with_suffix("") if path.suffix in (".h5", ".hdf5") else path
 
 
 def hdf5_datasets(file: Any) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -28,6 +29,17 @@ def reference():
 def instruction_set(request, monkeypatch):
     """Runs a test with each build of the kernels that this processor supports."""
     monkeypatch.setenv("EORHPC_INSTRUCTIONS", request.param)
+
+
+@pytest.fixture(scope="session")
+def tutorials(tmp_path_factory):
+    """A folder in which the tutorials' commands have been run, as they are written."""
+    folder, path = tmp_path_factory.mktemp("tutorials"), f"{PROGRAMS}:{os.environ['PATH']}"
+    for page in CHECKOUT.glob("docs/tutorial-*.md"):
+        script = "".join(re.findall(r"```sh\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+        shell = ["bash", "-e", "-o", "pipefail", "-c", script]
+        subprocess.run(shell, cwd=folder, env=os.environ | {"PATH": path}, check=True, timeout=400)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from eorhpc.campaign.sections import Simulation
 from eorhpc.campaign.tiled import remove_tiles, tiled_snapshots
 from eorhpc.cosmology import Cosmology
 from eorhpc.errors import InputError
-from eorhpc.files import check_format, replacing
+from eorhpc.files import check_format, format_header, replacing
 from eorhpc.parallel.node import process_cores
 from eorhpc.parallel.progress import progress
 from eorhpc.parallel.world import World
@@ -52,7 +52,7 @@ def _untiled(box: Simulation, config: Config) -> Iterator[Realisation]:
 
 def _save(realisation: Realisation, path: Path) -> None:
     with replacing(path) as partial, h5py.File(partial, "w") as file:
-        file.attrs["format"], file.attrs["format_version"] = FORMAT
+        file.attrs.update(format_header(*FORMAT))
         for name, units in UNITS.items():
             file.create_dataset(name, data=getattr(realisation, name)).attrs["units"] = units
 

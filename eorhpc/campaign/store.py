@@ -18,7 +18,7 @@ from eorhpc.campaign.own_parameters import UNITS as PARAMETER_UNITS
 from eorhpc.campaign.record import estimate
 from eorhpc.campaign.user_function import CUBE, SUMMARIES
 from eorhpc.errors import InputError
-from eorhpc.files import check_format, hdf5_datasets
+from eorhpc.files import check_format, format_header, hdf5_datasets
 from eorhpc.kernels import instruction_set
 from eorhpc.parallel.folder import require_same_inputs
 from eorhpc.parallel.hdf5 import assemble
@@ -61,7 +61,7 @@ def write_campaign(
     """`failures` has the status and the reason of each model that the shards lack."""
 
     def describe(file: h5py.File) -> None:
-        file.attrs["format"], file.attrs["format_version"] = FORMAT
+        file.attrs.update(format_header(*FORMAT))
         file.attrs["eorhpc_version"] = version("eorhpc")
         file.attrs["instructions"] = instruction_set()
         file.attrs["config"] = config.model_dump_json(indent=2)

@@ -11,7 +11,7 @@ import numpy as np
 
 from eorhpc.cosmology import Cosmology
 from eorhpc.errors import InputError
-from eorhpc.files import PARTIAL_PATTERN, check_format, replacing
+from eorhpc.files import PARTIAL_PATTERN, check_format, format_header, replacing
 from eorhpc.parallel.folder import record_inputs
 from eorhpc.parallel.node import peak_bytes
 from eorhpc.parallel.shards import Record, Shards, records_of
@@ -119,8 +119,7 @@ def _make_potentials(world: World, box: Box, cosmology: Cosmology, seed: int, fo
             stored = file.create_dataset("potentials", shape, np.float32)
             for index, values in enumerate(coarse_potentials(modes, box, cosmology, world.threads)):
                 stored[index] = values
-            name, version = COARSE_FORMAT
-            file.attrs.update({"format": name, "format_version": version} | _costs_since(started))
+            file.attrs.update(format_header(*COARSE_FORMAT) | _costs_since(started))
         noise.remove()
 
     run_tasks(world, noise_plane, shape[1], noise, "Coarse grid")

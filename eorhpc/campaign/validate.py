@@ -40,7 +40,7 @@ class Trial:
     mocks: int  # at least this many
     realisations: int | None  # about this many unseen boxes are dealt out to them
     errors: str | None = None  # in place of the config's
-    analysis: str | None = None  # the only one to test
+    analyses: tuple[str, ...] = ()  # the only ones to test
 
 
 def _truths(config: Config, source: str, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -65,9 +65,9 @@ def validate(world: World, config: Config, folder: CampaignFolder, trial: Trial)
     forecast = forecast_of(world, config, folder, Trained(world, config, folder))
     prior, seed = config.prior, config.inference.seed
     offered = [n for n in forecast.analyses(forecast.mean_survey(config.truth)) if n in VALIDATED]
-    if trial.analysis and trial.analysis not in offered:
-        raise InputError(f"--analysis must be {' or '.join(offered)}, not {trial.analysis!r}.")
-    analyses = [trial.analysis] if trial.analysis else offered
+    if unknown := set(trial.analyses) - set(offered):
+        raise InputError(f"--analysis must be {' or '.join(offered)}, not {unknown.pop()!r}.")
+    analyses = [name for name in offered if name in (trial.analyses or offered)]
     disjoint = forecast.disjoint_mocks(realisations, mocks)
     truths, groups = _truths(config, truths_from, math.ceil(mocks / disjoint) * disjoint)
     place = folder.validation / f"{truths_from}-boxes"

@@ -1,4 +1,3 @@
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -153,33 +152,21 @@ def _request(chosen: Estimators) -> "Request":
 
 
 def _weights(chosen: Estimators, cubes: list["Cube"]) -> list[Any]:
-    """The observation's, at the campaign's redshift that is nearest to each cube's."""
     if chosen.observation is None:
         return [None] * len(cubes)
-    from eorhpc.campaign.folder import CampaignFolder
-    from eorhpc.campaign.observer import observation_weights
+    from eorhpc.campaign.like import weights_like
 
-    if not (chosen.like and chosen.like.is_dir()):
-        raise InputError("--observation needs --like with the campaign's folder.")
-    redshifts = CampaignFolder(chosen.like).config().redshifts
-    if len(redshifts) > 1 and any(math.isnan(cube.redshift) for cube in cubes):
-        raise InputError(f"{chosen.like} has several redshifts. Give the cubes' with --redshift.")
-    nearest = [min(redshifts, key=lambda z: abs(z - cube.redshift)) for cube in cubes]
-    weights = {z: observation_weights(chosen.like, chosen.observation, z) for z in set(nearest)}
-    return [weights[z] for z in nearest]
+    return weights_like(chosen.like, chosen.observation, [cube.redshift for cube in cubes])
 
 
 def _campaign_edges(source: Path) -> dict[str, Any]:
-    from eorhpc.campaign.config_file import load_config
-    from eorhpc.campaign.folder import CampaignFolder
-    from eorhpc.statistics.request import Request
+    from eorhpc.campaign.like import edges_like
 
-    config = CampaignFolder(source).config() if source.is_dir() else load_config(source)
-    request = Request(**{name: getattr(config.statistics, name) for name in EDGES})
-    return {name: getattr(request.checked(config.grid, copies=0), name) for name in EDGES}
+    return edges_like(source, EDGES)
 
 
 def _write_extras(out: Path, plots: bool, csv: bool) -> list[Path]:
+    from eorhpc.files import hdf5_stem
     from eorhpc.report.stats_tables import write_tables
     from eorhpc.statistics.output import read_statistics
 
@@ -188,5 +175,4 @@ def _write_extras(out: Path, plots: bool, csv: bool) -> list[Path]:
         from eorhpc.report.stats_plots import write_plots  # slow to import
 
         writers.append(write_plots)
-    stem = out.with_suffix("") if out.suffix in (".h5", ".hdf5") else out
-    return [path for write in writers for path in write(stem, *read_statistics(out))]
+    return [path for write in writers for path in write(hdf5_stem(out), *read_statistics(out))]

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from eorhpc.cli.options import Errors, Folder, Ranks
+from eorhpc.cli.options import Errors, Folder, Names, Ranks, listed
 
 
 def validate(
@@ -11,7 +11,7 @@ def validate(
     realisations: int | None = None,
     truths: Literal["prior", "truth", "paper"] = "prior",
     errors: Errors = None,
-    analysis: str | None = None,
+    analysis: Names = None,
     world: Ranks,
 ) -> None:
     """Fit many mock surveys and plot how often the intervals hold the truth, in DIR/validation.
@@ -26,11 +26,11 @@ def validate(
     truths
         Draw them from the prior, or use the config's truth, or the paper's three models.
     analysis
-        Test only this one: power, all_shapes or joint.
+        Test only these, with commas between: power, all_shapes or joint.
     """
     from eorhpc.campaign.folder import run_stage
     from eorhpc.campaign.validate import Trial, validate
     from eorhpc.report.coverage import draw_coverage
 
-    trial = Trial(truths, mocks, realisations, errors, analysis)
+    trial = Trial(truths, mocks, realisations, errors, tuple(listed(analysis)))
     run_stage(world, lambda w, c, f: draw_coverage(w, validate(w, c, f, trial)), folder)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from eorhpc.files import check_format, replacing, write_text
+from eorhpc.files import check_format, format_header, replacing, write_text
 from eorhpc.inference.prior import Prior
 from eorhpc.inference.sampling import Chain
 
@@ -53,8 +53,7 @@ def existing(root: Path) -> list[Path]:
 def write_chain(root: Path, index: int, chain: Chain, derived: Iterable[np.ndarray]) -> None:
     """Columns: weight, -ln likelihood, the parameters, and the `derived` ones."""
     header = {
-        "format": FORMAT[0],
-        "format_version": FORMAT[1],
+        **format_header(*FORMAT),
         "steps": chain.steps,
         "autocorrelation_time": chain.autocorrelation_time,
     }

@@ -26,8 +26,7 @@ from eorhpc.parallel.world import World
 from eorhpc.report import emulator_plots, forecast_plots, limit_plots, simulation_plots
 from eorhpc.report.corner import corner
 from eorhpc.report.lightcone_plots import band_spectra, lightcone_picture
-from eorhpc.report.page import embed, embed_all, write_page
-from eorhpc.report.simulation_plots import Arrays
+from eorhpc.report.page import Arrays, embed, embed_all, write_page
 from eorhpc.report.summary_plots import summaries_and_fit
 from eorhpc.simulation.lightcone_statistics import band_statistics
 

@@ -8,8 +8,8 @@ from eorhpc.campaign.config import dataset_name
 from eorhpc.campaign.misses import held_out_misses
 from eorhpc.campaign.store import neutral_fractions
 from eorhpc.emulation.emulator import Emulator
-from eorhpc.report.page import COLOURS, new_figure
-from eorhpc.report.simulation_plots import NEUTRAL_LABEL, Arrays, plain_log_ticks
+from eorhpc.report.page import COLOURS, Arrays, new_figure, plain_log_ticks
+from eorhpc.report.simulation_plots import NEUTRAL_LABEL
 
 MOST_SIZES = 5
 

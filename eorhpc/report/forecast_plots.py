@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from eorhpc.report.page import COLOURS, new_figure
-from eorhpc.report.simulation_plots import Arrays, plain_log_ticks
+from eorhpc.report.page import COLOURS, Arrays, new_figure, plain_log_ticks
 
 
 def data_and_fit(fitted: Arrays, redshifts: Sequence[float]) -> Figure:

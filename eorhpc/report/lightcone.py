@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from eorhpc.campaign.config import Config
+from eorhpc.files import hdf5_stem
 from eorhpc.report.lightcone_plots import band_spectra, lightcone_picture
 from eorhpc.report.page import save_figure
 from eorhpc.simulation.lightcone import Lightcone
@@ -13,9 +14,11 @@ from eorhpc.simulation.lightcone_statistics import band_statistics
 def write_with_pictures(path: Path, cone: Lightcone, config: Config) -> str:
     """Return what to tell the user."""
     bins = config.statistics
-    bands = band_statistics(cone, **bins.model_dump(exclude={"k_perp_edges", "k_par_edges"}))
+    bands = band_statistics(
+        cone, **bins.model_dump(include={"k_edges", "k1_edges", "n_edges", "cos_edges"})
+    )
     write_lightcone(path, cone, bands)
-    picture, spectra = path.with_suffix(".png"), path.with_suffix(".bands.png")
+    picture, spectra = (Path(f"{hdf5_stem(path)}{end}") for end in (".png", ".bands.png"))
     save_figure(picture, lightcone_picture(cone))
     save_figure(spectra, band_spectra(bands))
     return f"Wrote {path}, with {len(bands)} bands' statistics, {picture.name} and {spectra.name}."

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from eorhpc.cosmology import LINE_FREQUENCY
-from eorhpc.report.page import new_figure
-from eorhpc.report.simulation_plots import plain_log_ticks
+from eorhpc.report.page import new_figure, plain_log_ticks
 from eorhpc.simulation.lightcone import Lightcone
 from eorhpc.simulation.lightcone_statistics import BandStatistics
 

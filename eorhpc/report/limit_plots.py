@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from eorhpc.inference.limits import LimitLikelihood
 from eorhpc.inference.measurements import NeutralFraction
 from eorhpc.inference.neutral_history import neutral_history
-from eorhpc.report.page import COLOURS, new_figure
-from eorhpc.report.simulation_plots import plain_log_ticks
+from eorhpc.report.page import COLOURS, new_figure, plain_log_ticks
 
 COLUMNS = 3
 

@@ -7,13 +7,16 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from eorhpc.files import replacing, write_text
 from eorhpc.parallel.tasks import map_tasks
 from eorhpc.parallel.world import World
 
+Arrays = dict[str, np.ndarray]
 FORMAT_VERSION = 1
 #: Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#000000")
@@ -23,6 +26,14 @@ def new_figure(rows: int = 1, columns: int = 1, height: float = 3.6, **options: 
     """A page-wide figure and its axes, as `pyplot.subplots` gives but with no global state."""
     figure = Figure(figsize=(11, height * rows), layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
+
+
+def plain_log_ticks(axis: Any) -> None:
+    """Label a logarithmic axis with a few plain numbers, which minor labels would crowd."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,)))
+    axis.set_major_formatter(FormatStrFormatter("%g"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def embed(figure: Figure) -> str:

@@ -10,6 +10,7 @@ from eorhpc.report import pspec_data_plots, pspec_plots
 from eorhpc.report.page import embed_all, write_page
 from eorhpc.visibilities.analysis import BandResult
 from eorhpc.visibilities.band import Band
+from eorhpc.visibilities.binning import dimensionless
 from eorhpc.visibilities.limits import Spectrum
 
 
@@ -42,7 +43,7 @@ def _comparison_row(spectrum: Spectrum, k: float) -> dict[str, Any]:
     return {
         "name": spectrum.weighting,
         "limit": spectrum.delta2_limit[index],
-        "raw": max(spectrum.delta2[index], 0) + 2 * spectrum.delta2_error[index],
+        "raw": dimensionless(spectrum.k, spectrum.uncorrected_limit)[index],
         "recovered": spectrum.recovered[index],
     }
 

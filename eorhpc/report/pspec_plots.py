@@ -101,7 +101,7 @@ def comparison_figure(spectra: list[Spectrum], k: float, little_h: bool) -> Figu
     figure, (left, right) = new_figure(1, 2, 4.2)
     for number, spectrum in enumerate(spectra):
         colour, index = COLOURS[number % len(COLOURS)], np.abs(spectrum.k - k).argmin()
-        raw = np.maximum(spectrum.delta2, 0) + 2 * spectrum.delta2_error
+        raw = dimensionless(spectrum.k, spectrum.uncorrected_limit)
         left.plot(spectrum.k, spectrum.delta2_limit, color=colour, label=spectrum.weighting)
         left.plot(spectrum.k, raw, "--", color=colour, lw=1)
         transfer = spectrum.transfer

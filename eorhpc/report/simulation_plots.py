@@ -9,24 +9,14 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from eorhpc.campaign.config import Config
 from eorhpc.inference.chain_files import label
-from eorhpc.report.page import COLOURS, new_figure
+from eorhpc.report.page import COLOURS, Arrays, new_figure, plain_log_ticks
 from eorhpc.simulation.mass_function import halo_abundance
 
-Arrays = dict[str, np.ndarray]
 NEUTRAL_LABEL = f"${label('neutral_fraction')}$"
 MOST_CURVES, MOST_POINTS, MOST_PAIRS = 600, 3000, 6
-
-
-def plain_log_ticks(axis: Any) -> None:
-    """Label a logarithmic axis with a few plain numbers, which minor labels would crowd."""
-    low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1,)))
-    axis.set_major_formatter(FormatStrFormatter("%g"))
-    axis.set_minor_formatter(NullFormatter())
 
 
 def draw_slice(axes: Any, example: Arrays, box_size: float) -> None:

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 
-from eorhpc.report.page import COLOURS, new_figure, save_figure
-from eorhpc.report.simulation_plots import Arrays, plain_log_ticks
+from eorhpc.report.page import COLOURS, Arrays, new_figure, plain_log_ticks, save_figure
 
 MOST_CURVES = 200
 MOST_PANELS = 6

@@ -4,8 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from eorhpc.report.page import COLOURS, new_figure
-from eorhpc.report.simulation_plots import Arrays
+from eorhpc.report.page import COLOURS, Arrays, new_figure
 
 MOST_PANELS, MOST_CURVES = 9, 100
 

@@ -9,7 +9,7 @@ import h5py
 
 from eorhpc.cosmology import Cosmology
 from eorhpc.errors import InputError
-from eorhpc.files import check_format, replacing
+from eorhpc.files import check_format, format_header, replacing
 from eorhpc.simulation.lightcone import Lightcone
 from eorhpc.simulation.lightcone_statistics import BandStatistics
 
@@ -49,7 +49,7 @@ def write_lightcone(
     try:
         with replacing(Path(path)) as partial, h5py.File(partial, "w") as file:
             cosmology = cone.cosmology.model_dump_json()
-            file.attrs.update(format=FORMAT[0], format_version=FORMAT[1], cosmology=cosmology)
+            file.attrs.update(format_header(*FORMAT), cosmology=cosmology)
             file.create_dataset("box_size", data=cone.box_size).attrs["units"] = "Mpc"
             for name, units in UNITS.items():
                 file.create_dataset(name, data=getattr(cone, name)).attrs["units"] = units

@@ -9,7 +9,7 @@ import h5py
 import numpy as np
 
 from eorhpc.errors import InputError
-from eorhpc.files import check_format, hdf5_datasets, replacing
+from eorhpc.files import check_format, format_header, hdf5_datasets, replacing
 from eorhpc.parallel.shards import Shards
 from eorhpc.statistics.cubes import Cube
 from eorhpc.statistics.power import LEGENDRE
@@ -32,7 +32,7 @@ def write_statistics(
 ) -> None:
     first, redshifts = rows[0][0], np.array([row[0].redshift for row in rows])
     with replacing(path) as partial, h5py.File(partial, "w") as file:
-        file.attrs["format"], file.attrs["format_version"] = FORMAT
+        file.attrs.update(format_header(*FORMAT))
         file.attrs.update(eorhpc_version=version("eorhpc"), inputs=inputs, cube_unit=first.unit)
         file.attrs.update(box_size=first.grid.box_size, cells=first.grid.shape)
         if np.all(redshifts == redshifts[0]):

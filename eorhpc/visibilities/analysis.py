@@ -15,8 +15,9 @@ from eorhpc.simulation.lightcone_file import open_lightcone
 from eorhpc.visibilities.band import Band
 from eorhpc.visibilities.beam import choose_beam
 from eorhpc.visibilities.fringe import DriftingSky
+from eorhpc.visibilities.job import Job, Signal
 from eorhpc.visibilities.lightcone_sky import LightconeSky
-from eorhpc.visibilities.limits import Job, Signal, Spectrum, measure
+from eorhpc.visibilities.limits import Spectrum, measure
 from eorhpc.visibilities.noise import NoiseBudget, noise_budget
 from eorhpc.visibilities.nulls import NullTest, null_tests
 from eorhpc.visibilities.observation import Observation
@@ -72,6 +73,14 @@ class BandResult:
         return [note for note in notes if note]
 
 
+def _refuse_selections(simulated: Observation, settings: PspecSettings) -> None:
+    """They are made as files are read."""
+    names = ["lst", "covariance_lst", "baseline_length", "exclude_antennas"]
+    names += ["pol"] * ((settings.pol or "").lower() != simulated.polarisation.lower())
+    if given := [name for name in names if getattr(settings, name)]:
+        raise InputError(f"{given[0]} selects from files, not from a simulated observation.")
+
+
 def _other_lsts(
     visibilities: Any, ours: Observation, settings: PspecSettings
 ) -> Observation | None:
@@ -98,6 +107,8 @@ def prepare_bands(visibilities: Any, settings: PspecSettings, world: World) -> l
         whole = visibilities
         if not isinstance(whole, Observation):
             whole = read_observation(visibilities, settings)
+        else:
+            _refuse_selections(whole, settings)
         other = _other_lsts(visibilities, whole, settings)
         bands = []
         for low, high in settings.band or [whole.default_band()]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from eorhpc.errors import InputError
 from eorhpc.visibilities.arrays import complex_noise, divide
-from eorhpc.visibilities.crossvalidation import correlation_length, quiet_modes
+from eorhpc.visibilities.coherence import correlation_length, quiet_modes
 from eorhpc.visibilities.fringe import DriftingSky, FringeFilter
 from eorhpc.visibilities.gaps import GapFiller, shared_gap_gain
 from eorhpc.visibilities.observation import Group

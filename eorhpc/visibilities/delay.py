@@ -36,10 +36,7 @@ class DelaySpectrum:
     @property
     def window(self) -> np.ndarray:
         """[delay, delay], rows summing to 1: the mean of `power` is this times the true powers."""
-        if self._fitted:
-            return self._fitted.window
-        anything = np.ones((1, 1, 1, self.power.size), complex)
-        return self._estimator.fit(_streams(anything, None, None, self._estimator.taper)).window
+        return self._fitted.window if self._fitted else self._estimator.window_without_data()
 
     @property
     def depends_on_data(self) -> bool:

@@ -92,6 +92,11 @@ class Estimator:
             return spectra @ self.transform.T
         return delay_transform(spectra * self.unit_taper)
 
+    def window_without_data(self) -> np.ndarray:
+        """For a weighting that takes nothing from the data, where they have no gaps."""
+        anything = np.ones((1, 1, 1, self.taper.size), complex)
+        return self.fit(Streams(anything, np.ones((1, 1, 1)), same_baseline=True)).window
+
     def fit(self, streams: Streams, check: bool = True) -> "FittedEstimator":
         """Fix the weights from `streams`; with `check`, refuse a singular covariance."""
         blocks = []

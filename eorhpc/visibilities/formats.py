@@ -2,7 +2,3 @@
 
 RESULTS_FORMAT = ("eorhpc pspec", 1)
 LIMITS_FORMAT = ("eorhpc limits", 1)
-
-
-def header(name: str, version: int) -> dict[str, str | int]:
-    return {"format": name, "format_version": version}

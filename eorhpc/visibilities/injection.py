@@ -27,9 +27,7 @@ def input_power(sky: np.ndarray, taper: np.ndarray) -> np.ndarray:
 
 def input_window(taper: np.ndarray) -> np.ndarray:
     """[delay, delay]: the mean of `input_power` is this times the sky's true powers."""
-    anything = np.ones((1, 1, 1, taper.size), complex)
-    streams = Streams(anything, np.ones((1, 1, 1)), same_baseline=True)
-    return Estimator(Weighting.parse("uniform"), taper).fit(streams).window
+    return Estimator(Weighting.parse("uniform"), taper).window_without_data()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,15 +1,10 @@
 """Band powers, signal loss and upper limits of one band under one weighting."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
-from urllib.parse import quote_plus
 
 import numpy as np
 
-from eorhpc.parallel.shards import Record, Shards
-from eorhpc.parallel.tasks import map_tasks, run_tasks
-from eorhpc.parallel.world import World
+from eorhpc.parallel.shards import Record
 from eorhpc.streams import stream
 from eorhpc.visibilities.band import Band
 from eorhpc.visibilities.binning import dimensionless
@@ -22,30 +17,11 @@ from eorhpc.visibilities.injection import (
     input_window,
     noise_cross_term,
 )
+from eorhpc.visibilities.job import Job
 from eorhpc.visibilities.transfer import Transfer, injection_levels
 from eorhpc.visibilities.uncertainty import bootstrap_covariance, scatter_covariance
 
-#: Draws one group's injected visibilities, [time, channel]. Only their shape in k matters.
-Signal = Callable[[DriftingSky, np.random.Generator], np.ndarray]
 MOST_PARTS = 8  # a realisation's groups are split into this many tasks, for jobs of many ranks
-
-
-@dataclass(frozen=True)
-class Job:
-    """Where the work runs and, with a `folder`, where finished tasks are kept for a restart."""
-
-    world: World
-    folder: Path | None = None
-    signal: Signal = DriftingSky.draw
-
-    def run(self, work: Callable[[int], Record], count: int, label: str) -> dict[str, np.ndarray]:
-        """Each name in the tasks' records, with the tasks along its first axis."""
-        if self.folder is None:
-            records = map_tasks(self.world, work, count)
-            return {name: np.stack([record[name] for record in records]) for name in records[0]}
-        shards = Shards(self.folder / quote_plus(label))
-        run_tasks(self.world, work, count, shards, label)
-        return self.world.on_root(shards.load)
 
 
 @dataclass(frozen=True)
@@ -77,6 +53,11 @@ class Spectrum:
     @property
     def delta2_limit(self) -> np.ndarray:
         return dimensionless(self.k, self.upper_limit)
+
+    @property
+    def uncorrected_limit(self) -> np.ndarray:
+        """On P: the measured power plus 2σ. It can exclude a true signal."""
+        return np.maximum(self.power, 0) + 2 * self.error
 
     @property
     def paper_limit(self) -> np.ndarray:

@@ -8,7 +8,8 @@ from eorhpc.parallel.shards import Record
 from eorhpc.streams import stream
 from eorhpc.visibilities.band import Band
 from eorhpc.visibilities.chain import Chain
-from eorhpc.visibilities.limits import Job, bootstrap_error
+from eorhpc.visibilities.job import Job
+from eorhpc.visibilities.limits import bootstrap_error
 from eorhpc.visibilities.sensitivity import Sensitivity, effective_days, system_temperature
 from eorhpc.visibilities.uncertainty import time_bootstrap_covariance
 

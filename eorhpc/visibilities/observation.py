@@ -87,7 +87,8 @@ class Observation:
         usable = self.frequencies[measured > 0] if measured.any() else self.frequencies
         low, high = usable[[0, -1]]
         if high - low > WIDEST_DEFAULT_BAND:
-            count = max(round(DEFAULT_BAND / self.channel_width), FEWEST_CHANNELS)
+            spacing = np.median(np.diff(self.frequencies))
+            count = min(max(round(DEFAULT_BAND / spacing), FEWEST_CHANNELS), measured.size)
             totals = np.convolve(measured, np.ones(count), "valid")
             best = np.flatnonzero(totals >= 0.995 * totals.max())
             middles = self.frequencies[best + count // 2]

@@ -10,9 +10,9 @@ import numpy as np
 import yaml
 
 from eorhpc.cosmology import LINE_FREQUENCY
-from eorhpc.files import replacing, write_text
+from eorhpc.files import format_header, replacing, write_text
 from eorhpc.visibilities.analysis import BandResult
-from eorhpc.visibilities.formats import LIMITS_FORMAT, RESULTS_FORMAT, header
+from eorhpc.visibilities.formats import LIMITS_FORMAT, RESULTS_FORMAT
 from eorhpc.visibilities.injection import TERMS
 from eorhpc.visibilities.limits import Spectrum
 from eorhpc.visibilities.uncertainty import scatter_covariance
@@ -89,7 +89,7 @@ def write_results(path: Path, results: list[BandResult]) -> None:
     first = results[0].band
     with replacing(path) as partial, h5py.File(partial, "w") as file:
         file.attrs.update(
-            header(*RESULTS_FORMAT),
+            format_header(*RESULTS_FORMAT),
             settings=first.settings.model_dump_json(),
             telescope=first.observation.telescope,
             polarisation=first.observation.polarisation,
@@ -138,7 +138,7 @@ def write_limits(path: Path, results: list[BandResult]) -> None:
         "year": date.today().year,
         "doi": "unpublished",
         "notes": notes,
-        **header(*LIMITS_FORMAT),
+        **format_header(*LIMITS_FORMAT),
     }
     numbers = {
         "data": {key: [_rounded(row[key]) for row in rows] for key in rows[0]},

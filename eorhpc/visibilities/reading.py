@@ -18,6 +18,9 @@ from eorhpc.visibilities.sources import Source
 
 Pair = tuple[int, int]
 
+#: pQ, pU and pV. Their autocorrelations are differences, which say nothing of the noise.
+POLARISED = {2, 3, 4}
+
 
 @dataclass(frozen=True)
 class _Grid:
@@ -108,18 +111,19 @@ def _auto_levels(data: np.ndarray, exposure: np.ndarray) -> np.ndarray:
 def _build_groups(
     grid: _Grid,
     arrays: Sequence[np.ndarray],
-    mixture: np.ndarray,
+    factors: dict[int, float],
     channel_width: float,
     tolerance: float,
 ) -> list[Group]:
     """From data and exposure as [dataset, polarisation, baseline, time, channel]."""
     data, exposure = arrays
+    mixture = np.array(list(factors.values()))
     pairs = list(grid.vectors)
     crosses = np.array([i for i, (first, second) in enumerate(pairs) if first != second])
     autos = {
         first: _auto_levels(data[:, :, i], exposure[:, :, i])
         for i, (first, second) in enumerate(pairs)
-        if first == second
+        if first == second and not factors.keys() & POLARISED
     }
     vectors = np.array(list(grid.vectors.values()))
     shares = (mixture**2)[:, None, None, None]
@@ -180,7 +184,6 @@ def _read(sources: list[Source], settings: PspecSettings, fringe_sign: int) -> O
             "is not independent. Give one of them."
         )
     width = float(np.median(np.abs(header.channel_width)))
-    factors = np.array(list(mixture.values()))
     diameters = header.telescope.antenna_diameters
     notes = []
     if len(datasets) == 2:
@@ -199,7 +202,7 @@ def _read(sources: list[Source], settings: PspecSettings, fringe_sign: int) -> O
         channel_width=width,
         lst=lst,
         integration_time=float(np.median(header.integration_time)),
-        groups=_build_groups(grid, arrays, factors, width, settings.redundancy_tolerance),
+        groups=_build_groups(grid, arrays, mixture, width, settings.redundancy_tolerance),
         dish_diameter=None if diameters is None else float(np.max(diameters)),
         fringe_sign=fringe_sign,
         notes=tuple(notes),

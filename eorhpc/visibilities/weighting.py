@@ -9,6 +9,7 @@ import numpy as np
 from eorhpc.errors import InputError
 from eorhpc.visibilities import crossvalidation
 from eorhpc.visibilities.arrays import divide
+from eorhpc.visibilities.coherence import correlated_times
 from eorhpc.visibilities.products import Streams
 
 FIXED = ("uniform", "given", "matrix")
@@ -91,7 +92,7 @@ class Weighting:
         """With the guard fixed from these data, so that injections do not change it."""
         if self.guard is not None or self.name not in ("other-lsts", "cross-validated"):
             return self
-        return replace(self, guard=max(at_least(), crossvalidation.correlated_times(streams)))
+        return replace(self, guard=max(at_least(), correlated_times(streams)))
 
     def matrices(self, streams: Streams, check: bool = True) -> Blocks:
         """Blocks of time, each with its R as [dataset, baseline, ν, ν′], or None for I.

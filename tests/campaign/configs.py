@@ -1,5 +1,7 @@
 """A campaign small enough to simulate in a second."""
 
+import json
+
 import h5py
 import numpy as np
 
@@ -42,3 +44,7 @@ def datasets(path):
 
 def assert_same_numbers(path, other):
     np.testing.assert_equal(datasets(path), datasets(other))
+
+
+def summary_of(folder):
+    return json.loads((folder / "summary.json").read_text())

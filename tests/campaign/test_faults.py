@@ -16,6 +16,8 @@ from tests.campaign.configs import assert_same_numbers, datasets
 from tests.campaign.jobs import is_alive, kill, lines_of, running, wait_for
 from tests.campaign.toys import write_wave
 
+pytestmark = pytest.mark.xdist_group("faults")
+
 MODELS = 300
 
 

@@ -39,6 +39,8 @@ def test_campaign_h5_is_written_collectively_even_with_more_ranks_than_models(la
     spy = """
 import atexit
 from tests.parallel.collective import spy_on_writes
+
+pytestmark = pytest.mark.xdist_group("simulate")
 modes = spy_on_writes()
 atexit.register(lambda: os.write(1, f"{set(modes)}\\n".encode()))
 """

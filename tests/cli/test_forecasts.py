@@ -1,6 +1,7 @@
 """A small campaign with a telescope, through every command that fits it."""
 
 import json
+import re
 import shutil
 
 import h5py
@@ -9,9 +10,10 @@ import pytest
 
 import eorhpc
 from eorhpc.campaign.folder import CampaignFolder
-from eorhpc.campaign.observer import Observer
+from eorhpc.campaign.measured import Measured
+from eorhpc.campaign.observer import Bands, Observer
 from eorhpc.statistics.modes import transform
-from tests.campaign.configs import datasets
+from tests.campaign.configs import datasets, summary_of
 from tests.statistics.fields import skewed_cube
 
 pytestmark = pytest.mark.xdist_group("forecasts")
@@ -56,10 +58,6 @@ effective_samples = 200
 TRUTH = "truth = { m_min = 1.2e10, n_ion = 80, r_mfp = 35 }\n"
 
 
-def summary_of(folder):
-    return json.loads((folder / "summary.json").read_text())
-
-
 def width(folder, analysis="joint", parameter="neutral_fraction"):
     return summary_of(folder)["analyses"][analysis]["parameters"][parameter]["standard_deviation"]
 
@@ -85,9 +83,8 @@ def refit(copy, launch):
 
     def run(text, code=0):
         (copy / "run.toml").write_text(text)
-        printed = launch("eorhpc", "simulate", copy / "run.toml", "--out", copy).stdout
-        result = launch("eorhpc", "infer", copy, ranks=2, code=code)
-        return printed + result.stdout + result.stderr
+        result = launch("eorhpc", "infer", copy / "run.toml", "--out", copy, ranks=2, code=code)
+        return result.stdout + result.stderr
 
     return run
 
@@ -196,10 +193,27 @@ def test_data_that_no_model_fits_are_flagged(copy, launch):
         (lambda a: a.update(covariance=np.ones((12, 12))), "positive definite"),
     ],
 )
-def test_faulty_data_are_refused_and_the_old_results_stay(original, copy, launch, change, message):
-    result = launch("eorhpc", "infer", copy, "--data", write_data(copy, 0, change), code=2)
-    assert message in result.stderr
+def test_faulty_data_are_refused(copy, change, message):
+    config = CampaignFolder(copy).config()
+    with pytest.raises(eorhpc.InputError, match=re.escape(message)):
+        Measured.read(write_data(copy, 0, change), config).as_data(Bands(config, "ideal"))
+
+
+def test_the_old_results_stay_when_data_are_refused(original, copy, launch):
+    data = write_data(copy, 0, lambda arrays: arrays.pop("n_edges"))
+    assert "has no n_edges" in launch("eorhpc", "infer", copy, "--data", data, code=2).stderr
     assert summary_of(copy) == summary_of(original)
+
+
+def test_a_cheaper_stand_in_gives_errors_that_hold_one_more_box(original, copy, refit):
+    stand_in = "anchors = 12\nstand_in = { particles = 24, cells = 24, steps = 1 }"
+    refit(CONFIG.replace("anchors = 12", stand_in) + TRUTH + 'mock = "mean"')
+    summary, own = summary_of(copy), width(original, "power")
+    fitted = summary["analyses"]["joint"]["parameters"]["neutral_fraction"]
+    assert (
+        fitted["interval_68"][0] < summary["truth"]["neutral_fraction"] < fitted["interval_68"][1]
+    )
+    assert own < width(copy, "power") < 3 * own
 
 
 def test_a_user_can_measure_a_cube_as_the_observation_does(original):
@@ -223,8 +237,9 @@ def test_a_moved_station_is_noticed(copy, launch):
 
 
 def test_the_default_errors_cover_the_truth_and_the_papers_do_not(copy, launch):
-    def coverage(*options, errors):
-        launch("eorhpc", "validate", copy, "--mocks", 60, "--errors", errors, *options, ranks=2)
+    def coverage(errors):
+        options = "--mocks", 60, "--errors", errors, "--analysis", "all_shapes,joint"
+        launch("eorhpc", "validate", copy, *options, ranks=2)
         result = json.loads((copy / f"validation/prior-{errors}.json").read_text())
         ranks = np.array([result["ranks"][name] for name in ("all_shapes", "joint")])[..., :2]
         return np.mean(np.abs(ranks - 0.5) < 0.3413, axis=(0, 1, 3))
@@ -251,6 +266,8 @@ def test_extending_keeps_every_model_and_adds_new_ones_where_the_gas_is_most_ion
 
 
 def test_the_papers_tables_are_rebuilt_under_both_error_models(copy, launch):
+    folder = CampaignFolder(copy)
+    folder.adopt(folder.config().with_inference(max_steps=100))  # no posterior is judged here
     printed = launch("eorhpc", "paper", copy, ranks=2).stdout
     models = json.loads((copy / "paper/tables.json").read_text())["models"]
     assert sorted(models, key=lambda m: models[m]["neutral_fraction"]) == [

@@ -1,6 +1,5 @@
 """A small campaign at several redshifts: its files, its lightcone, and real data."""
 
-import json
 import shutil
 
 import h5py
@@ -18,7 +17,7 @@ from eorhpc.campaign.realisations import shared_snapshots
 from eorhpc.campaign.simulator import OwnSimulator
 from eorhpc.campaign.trained import Trained
 from eorhpc.parallel.world import World
-from tests.campaign.configs import datasets
+from tests.campaign.configs import datasets, summary_of
 
 pytestmark = pytest.mark.xdist_group("history")
 
@@ -59,10 +58,6 @@ truth = { m_min = 8e9, n_ion = 30, t_spin = 1.5 }
 """
 REDSHIFTS = np.array([7, 8, 8.75, 10])
 TRUTH = np.array([8e9, 30, 20, 0, 1.5])
-
-
-def summary_of(folder):
-    return json.loads((folder / "summary.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -179,8 +174,7 @@ def test_from_a_lightcone_through_a_lossy_weighting_only_corrected_limits_keep_t
     coldest = {}
     for corrected in ("true", "false"):
         (copy / "run.toml").write_text(f"{CONFIG}[data]\nloss_corrected = {corrected}\n")
-        launch("eorhpc", "simulate", copy / "run.toml", "--out", copy)
-        said = launch("eorhpc", "infer", copy, "--data", limits).stdout
+        said = launch("eorhpc", "infer", copy / "run.toml", "--out", copy, "--data", limits).stdout
         assert ("not corrected for signal loss" in said) == (corrected == "false")
         t_spin = np.loadtxt(copy / "chains/limits_1.txt")[:, 6]
         coldest[corrected] = np.mean(t_spin <= TRUTH[-1])
@@ -192,7 +186,7 @@ def test_limits_that_no_model_meets_are_flagged_and_a_changed_file_is_noticed(co
     text = "data:\n  z: [8.2]\n  k: [[0.4]]\n  delta_squared: [[{}]]\n"
     (limits := copy / "mine.yaml").write_text(text.format(10))
     (copy / "run.toml").write_text(CONFIG + "priors.t_spin = [1, 2]")
-    launch("eorhpc", "simulate", copy / "run.toml", "--out", copy)
-    assert "exceeds the upper limits" in launch("eorhpc", "infer", copy, "--data", limits).stdout
+    said = launch("eorhpc", "infer", copy / "run.toml", "--out", copy, "--data", limits).stdout
+    assert "exceeds the upper limits" in said
     limits.write_text(text.format(1e6))
     assert "has changed" in launch("eorhpc", "report", copy, code=2).stderr

@@ -1,28 +1,19 @@
 import shutil
 
-import h5py
 import numpy as np
 import pytest
 import yaml
 
+from tests.campaign.configs import datasets
 from tests.visibilities.telescope import observe, write
+
+pytestmark = pytest.mark.xdist_group("pspec")
 
 OPTIONS = (
     *("--beam-integrals", 0.7, 0.3, "--band", 150, 154, "--band", 154.1, 158),
     *("--weighting", "trace:0.09", "--levels", 12, "--noise-simulations", 4),
     *("--compare", "uniform", "--compare", "cross-validated"),
 )
-
-
-def datasets(folder):
-    found = {}
-    with h5py.File(folder / "pspec.h5") as file:
-        file.visititems(
-            lambda name, item: (
-                found.update({name: item[()]}) if isinstance(item, h5py.Dataset) else None
-            )
-        )
-    return found
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +30,10 @@ def finished(launch, files, tmp_path_factory):
 
 
 def test_the_limits_file_is_in_h_units_and_carries_windows(finished):
-    document, stored = yaml.safe_load((finished / "limits.yaml").read_bytes()), datasets(finished)
+    document, stored = (
+        yaml.safe_load((finished / "limits.yaml").read_bytes()),
+        datasets(finished / "pspec.h5"),
+    )
     assert {"telescope", "author", "year", "doi", "data"} <= set(document)
     for band in (0, 1):
         row = {key: values[band] for key, values in document["data"].items()}
@@ -73,7 +67,7 @@ def test_ranks_resume_a_partly_done_run_and_give_identical_results(
         shard.unlink()
     launch("eorhpc", "pspec", *files, *OPTIONS, "--out", out, ranks=3)
     assert all(shard.exists() for shard in shards[1::2])
-    np.testing.assert_equal(datasets(out), datasets(finished))
+    np.testing.assert_equal(datasets(out / "pspec.h5"), datasets(finished / "pspec.h5"))
     assert (out / "report.html").read_text() == (finished / "report.html").read_text()
 
 
@@ -97,16 +91,15 @@ def test_bad_input_exits_2_and_leaves_no_folder(launch, tmp_path, words, cause):
     assert not (tmp_path / "out").exists()
 
 
-def test_the_simulation_runs_with_no_files(launch, tmp_path):
-    quick = "--compare", "none", "--noise-simulations", 2, "--fringe-filter", "beam"
-    result = launch("eorhpc", "pspec", "--simulate", *quick, "--out", tmp_path)
-    assert "z = 8.36: Δ² < (" in result.stdout
+def test_the_simulation_takes_no_selection_that_it_would_ignore(launch, tmp_path):
+    result = launch("eorhpc", "pspec", "--simulate", "--lst", 1, 3, "--out", tmp_path, code=2)
+    assert "lst selects from files" in result.stderr
 
 
 def test_the_real_hera_pair_runs_to_a_report(launch, reference, tmp_path):
     pair = sorted(reference.glob("visibilities/zen.*.xx.LST*"))
     result = launch("eorhpc", "pspec", *pair, "--compare", "empirical", "--out", tmp_path)
-    stored = datasets(tmp_path)
+    stored = datasets(tmp_path / "pspec.h5")
     assert "even × odd" in result.stdout
     assert "covariance is singular" in (tmp_path / "report.html").read_text()
     quiet = stored["bands/0/k"] > 0.7

@@ -1,6 +1,5 @@
 """The smoke preset, from one command to its report."""
 
-import json
 import re
 import shutil
 import tomllib
@@ -12,7 +11,7 @@ from getdist import loadMCSamples
 import eorhpc
 from eorhpc.campaign.config import Config
 from eorhpc.campaign.config_file import load_config, preset_text
-from tests.campaign.configs import datasets
+from tests.campaign.configs import datasets, summary_of
 
 pytestmark = pytest.mark.xdist_group("smoke")
 
@@ -22,10 +21,6 @@ def smoke(tmp_path_factory, launch):
     folder = tmp_path_factory.mktemp("a <b> $folder")
     launch("eorhpc", "run", "smoke", "--out", folder, ranks=2)
     return folder
-
-
-def summary_of(folder):
-    return json.loads((folder / "summary.json").read_text())
 
 
 def test_every_analysis_converges_around_the_truth(smoke):

@@ -10,16 +10,12 @@ import pytest
 import eorhpc
 from eorhpc.campaign.config_file import load_config
 from tests.campaign import toys
-from tests.campaign.configs import datasets
+from tests.campaign.configs import datasets, summary_of
 from tests.campaign.toys import write_wave
 
 pytestmark = pytest.mark.xdist_group("user")
 
 NOISE = 0.05
-
-
-def summary_of(folder):
-    return json.loads((folder / "summary.json").read_text())
 
 
 @pytest.fixture(scope="module")

@@ -5,6 +5,8 @@ from eorhpc import InputError, load_emulator
 from eorhpc.emulation.emulator import FORMAT, FORMAT_VERSION
 from eorhpc.files import write_arrays
 
+pytestmark = pytest.mark.xdist_group("emulators")
+
 INSIDE = [1e10, 50, 20]
 
 

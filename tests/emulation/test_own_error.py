@@ -4,6 +4,8 @@ import pytest
 from eorhpc import train_emulator
 from eorhpc.emulation.scatter import Scatter
 
+pytestmark = pytest.mark.xdist_group("emulators")
+
 
 def pulls(emulator, models, true):
     """Misses over the emulator's own σ, in the models that are not fully ionized."""

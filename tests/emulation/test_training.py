@@ -156,6 +156,8 @@ def test_loading_and_predicting_need_no_tensorflow(power_emulator, tmp_path):
     power_emulator.save(tmp_path / "emulator.npz")
     script = """
 import sys, eorhpc, eorhpc.emulation.search
+
+pytestmark = pytest.mark.xdist_group("emulators")
 eorhpc.load_emulator(sys.argv[1]).predict([1e10, 50, 20])
 sys.exit("tensorflow" in sys.modules)
 """

@@ -22,6 +22,8 @@ from tests.simulation.seams import (
     power_ratios,
 )
 
+pytestmark = pytest.mark.xdist_group("tiles")
+
 # Cells that do not line up with the tiles, and few steps, which the untiled run shares.
 BOX = paper_box(80, box_size=22.4, cells=25, tiles=2, redshift=[5, 7], steps=4)
 

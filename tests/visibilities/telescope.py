@@ -11,7 +11,6 @@ from eorhpc.visibilities.sources import offline
 SITE = EarthLocation.from_geodetic(21.4283, -30.7215, 1050)
 # Antennas 0 to 3 stand in a row, but not in the order of their numbers.
 EAST = {0: 0.0, 1: 30.0, 2: 15.0, 3: 45.0}
-SHORT = [(0, 2), (1, 2), (1, 3)]
 FREQUENCIES = 150e6 + 250e3 * np.arange(32)
 CADENCE = 60.0
 BEAM = {"beam_integrals": (0.7, 0.3)}

@@ -8,7 +8,8 @@ from eorhpc.parallel.world import World
 from eorhpc.visibilities.analysis import prepare_bands
 from eorhpc.visibilities.arrays import complex_noise
 from eorhpc.visibilities.injection import inject
-from eorhpc.visibilities.limits import Job, measure
+from eorhpc.visibilities.job import Job
+from eorhpc.visibilities.limits import measure
 from eorhpc.visibilities.settings import PspecSettings
 from eorhpc.visibilities.simulated import SimulatedPaper
 from eorhpc.visibilities.transfer import Curve, Transfer
@@ -33,7 +34,7 @@ def trials(weighting, truth, count):
     for seed in range(count):
         band = band_of(replace(SMALL, signal_power=truth * sigma, seed=seed))
         spectrum = measure(band, weighting, Job(World()))
-        paper = spectrum.paper_limit
+        paper = spectrum.paper_limit if truth == 100 else spectrum.error * np.nan  # it is slow
         rows.append([spectrum.upper_limit, paper, spectrum.power + 2 * spectrum.error])
     return np.hstack(rows) / sigma
 

@@ -265,3 +265,17 @@ def test_real_data_that_cannot_be_used_get_their_cause(reference):
         upper_limits(folder / "zen.2456865.60537.xy.uvcRREAA")
     with pytest.raises(InputError, match="covariance is singular"):
         upper_limits(folder / "paper_test_file.uvh5", weighting="empirical")
+
+
+def test_a_polarised_products_autocorrelation_is_not_taken_for_its_noise():
+    data = observe(autos=True, pols=("pI", "pQ"))
+    total, polarised = (read_observation(data, PspecSettings(pol=name)) for name in ("pI", "pQ"))
+    assert total.groups[0].noise_variance is not None
+    assert polarised.groups[0].noise_variance is None
+
+
+@pytest.mark.parametrize("channels", [50, 200])
+def test_the_default_band_is_10_mhz_however_narrow_the_channels(channels):
+    data = observe(frequencies=140e6 + 20e6 / channels * np.arange(channels), times=4)
+    data.channel_width[:] = 20e3
+    assert np.ptp(read_observation(data, PspecSettings()).default_band()) == pytest.approx(10, 0.05)
