@@ -1,7 +1,7 @@
 """The emulator's accuracy and speed. Run with one BLAS thread.
 
-python benchmarks/emulator.py MODELS.npz [--splits N]    the authors' models, beside a plain GP
-python benchmarks/emulator.py DIR                        a campaign's own test models
+python -m benchmarks.emulator MODELS.npz [--splits N]    the authors' models, beside a plain GP
+python -m benchmarks.emulator DIR                        a campaign's own test models
 """
 
 import argparse

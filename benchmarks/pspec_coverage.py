@@ -1,6 +1,6 @@
 """How often the 95% limit lies above a known true power.
 
-    python benchmarks/pspec_coverage.py [SETUP] [WEIGHTING] [DATASETS] [TRUE_POWER_IN_SIGMA ...]
+    python -m benchmarks.pspec_coverage [SETUP] [WEIGHTING] [DATASETS] [TRUE_POWER_IN_SIGMA ...]
 
 SETUP is plain, filtered or paper. Each dataset goes through the same code as `eorhpc pspec`.
 It also runs under mpirun. One k bin is scored, so that the datasets are independent trials.

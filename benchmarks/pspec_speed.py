@@ -1,6 +1,6 @@
 """The estimator beside hera_pspec's, and the paper's 1000 injections, on one thread.
 
-    python benchmarks/pspec_speed.py
+    python -m benchmarks.pspec_speed
 
 hera_pspec must be importable for the comparison, and is tried with each of its speed settings.
 """

@@ -8,10 +8,7 @@ from libc.math cimport rintf
 from vectors cimport four_floats, lane, load_four
 
 cdef enum:
-    RATIO = 4
-
-#: Particles along the side of a coarse cell.
-PARTICLES_PER_CELL = RATIO
+    RATIO = 4  # particles along the side of a coarse cell: tile_layout.COARSENING
 
 
 def add_upsampled(

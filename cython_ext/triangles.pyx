@@ -20,7 +20,7 @@ cdef enum:
     MOST_PARTS = 12  # vectors in it, on the narrowest instruction set
     ABREAST = 3  # neighbouring k1, which share each look-up of k2
     COPIES = 4  # neighbours often share a bin; alternating sums lets their additions overlap
-    FLUSH_AFTER = 65536  # triangles summed in float32 before they move to float64
+    FLUSH_AFTER = 65536  # triangles summed in float32 before they move to float64, unless bins are many
     BATCH = 16  # triangles that are binned together
     MOST_ROWS = 64  # listed together
     CACHED_BYTES = 300000  # of k2's records, which many k1 reuse
@@ -421,7 +421,7 @@ def sum_triangles(
                 while side < count:
                     unflushed += sum_rows(&job, sides + side, x, y, rows)
                     side += sides[side].abreast
-                    if unflushed > FLUSH_AFTER:
+                    if unflushed > max(FLUSH_AFTER, slots * FLOATS):
                         flush(job.short_sums, sums, slots * FLOATS)
                         unflushed = 0
                 y += rows

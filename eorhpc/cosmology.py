@@ -74,8 +74,9 @@ class Cosmology(Settings):
 
     def depth_per_hertz(self, redshift: float) -> float:
         """Comoving Mpc along the line of sight in one hertz of the redshifted 21-cm line."""
-        hubble = 1e5 * self.h * self.expansion_rate(1 / (1 + redshift))  # m/s/Mpc
-        return speed_of_light * (1 + redshift) ** 2 / (hubble * LINE_FREQUENCY)
+        return (
+            float(self.hubble_distance(np.array(redshift))) * (1 + redshift) ** 2 / LINE_FREQUENCY
+        )
 
     def to_astropy(self) -> Any:
         """The same universe, for distances and times."""

@@ -12,7 +12,7 @@ import numpy as np
 import pyfftw
 import scipy.fft
 
-from eorhpc.slabs import is_transposed, scale_into
+from eorhpc.slabs import is_transposed, scale_into, scale_part
 from eorhpc.threads import thread_ranges
 
 Shape = tuple[int, ...]
@@ -99,8 +99,7 @@ def forward(
         field, offset, scale = field_in(modes, field.shape[2]), 0, 1
 
     def planes(plans: _SlabPlans, x: int) -> None:
-        plane = field[x] - offset if offset else field[x]
-        np.multiply(plane, scale, out=plans.plane, casting="unsafe")
+        scale_part(plans.plane, field[x], scale, offset)
         plans.plane_forward()
         modes[x] = plans.plane_modes
 

@@ -25,19 +25,26 @@ def is_transposed(cube: np.ndarray) -> bool:
     return abs(cube.strides[0]) < abs(cube.strides[2])
 
 
+def scale_part(out: np.ndarray, part: np.ndarray, scale: float, offset: float) -> None:
+    """Set `out` to (part - offset) × scale, worked in float32 at least."""
+    if part.dtype.itemsize < 4:
+        part = part.astype(np.float32)
+    np.multiply(part - offset if offset else part, scale, out=out, casting="unsafe")
+
+
 def scale_into(
     out: np.ndarray, cube: np.ndarray, scale: float, threads: int, offset: float = 0
 ) -> None:
     """Set `out`, whose last axis is contiguous, to (cube - offset) × scale."""
 
     def rows(at: slice) -> None:
-        np.multiply(cube[at] - offset if offset else cube[at], scale, out=out[at], casting="unsafe")
+        scale_part(out[at], cube[at], scale, offset)
 
     def transposed(at: slice) -> None:
         # Through a compact copy, which turns in cache. Its odd stride spreads it over the cache.
         part = cube[:, at].T
         copy = np.empty((len(part), part[0].size + 16), np.float32)[:, :-16].reshape(part.shape)
-        np.multiply(part - offset if offset else part, scale, out=copy, casting="unsafe")
+        scale_part(copy, part, scale, offset)
         out[:, at] = copy.T
 
     if is_transposed(cube):

@@ -1,6 +1,7 @@
 """Packs a fitted campaign for `eorhpc/shipped`: python tools/ship_campaign.py FOLDER NAME
 
-Only what a fit and a report read goes in, rounded so that it compresses.
+Only what a fit and a report read goes in, rounded so that it compresses. The examples are the
+models that `eorhpc paper` simulated.
 """
 
 import io
@@ -16,7 +17,8 @@ import numpy as np
 
 import eorhpc.shipped
 from eorhpc.campaign.folder import CampaignFolder
-from eorhpc.files import hdf5_datasets
+from eorhpc.campaign.train import is_trained
+from eorhpc.files import hdf5_datasets, replacing
 
 #: The binary digits kept in arrays of these names. The first match counts, and others stay whole.
 DIGITS = {
@@ -56,13 +58,14 @@ def rounded_hdf5(path: Path) -> bytes:
 
 
 def main(folder: CampaignFolder, archive: Path) -> None:
+    examples = sorted(folder.paper.glob("Set-*.npz"))
+    if not (examples and is_trained(folder, folder.config())) or folder.added.exists():
+        sys.exit(f"Run `eorhpc run` and `eorhpc paper` on {folder.path}, and add no models.")
     readers = {".npz": rounded_npz, ".h5": rounded_hdf5, ".json": Path.read_bytes}
-    paths = [folder.settings, folder.campaign]
-    paths += [
-        p for top in (folder.training.path, folder.ensemble) for p in sorted(top.rglob("*.*"))
-    ]
-    sources = {path: path for path in paths} | {folder.shipped_example: folder.example}
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_LZMA) as files:
+    stages = sorted([*folder.training.path.glob("*"), *folder.ensemble.rglob("*")])
+    sources = {p: p for p in [folder.settings, folder.campaign, *stages] if p.suffix in readers}
+    sources |= {folder.shipped_examples / path.name: path for path in examples}
+    with replacing(archive) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_LZMA) as files:
         for place, source in sources.items():
             name = place.relative_to(folder.path).as_posix()
             files.writestr(name, readers[source.suffix](source))

@@ -11,7 +11,7 @@ from eorhpc.campaign.observed_bins import ObservedBins
 from eorhpc.campaign.own_parameters import OWN_PARAMETERS, check_own_simulation
 from eorhpc.campaign.sections import (
     Design,
-    EnsembleSize,
+    Ensembling,
     Inference,
     Name,
     Observation,
@@ -69,7 +69,7 @@ class Config(Settings):
     statistics: Statistics = Statistics()
     observations: dict[Name, Observation] = Field(default_factory=dict)
     emulator: Training = Training()
-    ensemble: EnsembleSize = EnsembleSize()
+    ensemble: Ensembling = Ensembling()
     inference: Inference = Inference()
     data: RealData = optional(RealData())
     slurm: Slurm = optional(Slurm())
@@ -140,6 +140,15 @@ class Config(Settings):
     def redshifts(self) -> tuple[float, ...]:
         """Rising. Each is one band of an observation."""
         return self.simulation.snapshots
+
+    @property
+    def is_tiled(self) -> bool:
+        return self.box is not None and self.box.tiles > 1
+
+    @property
+    def needs_volume_fraction(self) -> bool:
+        """Whether the neutral fraction by volume gets an emulator."""
+        return len(self.redshifts) > 1 or bool(self.data.neutral_fractions)
 
     @property
     def has_cubes(self) -> bool:
@@ -268,8 +277,8 @@ class Config(Settings):
     def _stand_in_can_do_it(self) -> Self:
         if not (stand_in := self.ensemble.stand_in):
             return self
-        if not self.box:
-            raise ValueError("ensemble.stand_in is for our own simulator.")
+        if not self.box or self.box.realisations != "shared":
+            raise ValueError("ensemble.stand_in is for our own simulator, with one shared seed.")
         if stand_in.cells < (needed := self.observed_bins.grid.shape[0]):
             raise ValueError(
                 f"ensemble.stand_in has {stand_in.cells} cells a side, and the observed bins need "

@@ -10,7 +10,7 @@ from eorhpc.campaign.config import Config
 from eorhpc.campaign.sections import Observation
 from eorhpc.errors import InputError
 from eorhpc.inference.prior import Range
-from eorhpc.parallel.folder import read_inputs
+from eorhpc.inputs import read_inputs
 
 PRESETS = files("eorhpc.campaign") / "presets"
 HABITS = {

@@ -1,12 +1,13 @@
 """One model on the campaign's own seed: what the report pictures, and the paper takes as data."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from eorhpc.campaign.config import Config
 from eorhpc.campaign.folder import CampaignFolder
-from eorhpc.campaign.realisations import shared_snapshots
+from eorhpc.campaign.realisations import require_joined_tiles, shared_snapshots
 from eorhpc.campaign.record import cube_statistics
 from eorhpc.campaign.simulator import OwnSimulator, open_simulator
 from eorhpc.campaign.user_function import CUBE, Outputs
@@ -17,6 +18,8 @@ from eorhpc.parallel.isolated import Died, Raised
 from eorhpc.parallel.world import World
 
 FORMAT = ("eorhpc example", 1)
+#: An emulator may give a fully ionized model up to this neutral fraction.
+EMULATED_ZERO = 0.005
 
 
 def read_example(path: Path) -> Outputs:
@@ -36,12 +39,13 @@ def example_model(
     """
     if path and world.on_root(path.exists):
         return world.on_root(lambda: read_example(path))
-    if world.on_root(lambda: _lacks_its_tiles(config, folder)):
-        raise InputError(
-            f"This needs the campaign's N-body run, which {folder.path} lacks. Make it with\n"
-            f"`eorhpc simulate {folder.settings} --out {folder.path} --prepare`; "
-            "`eorhpc plan` tells its cost."
-        )
+    shipped = world.on_root(lambda: shipped_examples(folder))
+    for example in shipped:
+        if np.array_equal(example["parameters"], values):
+            if path:
+                world.on_root(partial(write_arrays, path, example, *FORMAT))
+            return example
+    world.on_root(lambda: require_joined_tiles(config, folder))
     shared, seed = shared_snapshots(world, config, folder), config.simulation.seed
 
     def make() -> Outputs:
@@ -72,24 +76,21 @@ def example_model(
     return world.on_root(make)
 
 
-def _lacks_its_tiles(config: Config, folder: CampaignFolder) -> bool:
-    """A tiled run takes too long to be started in passing."""
-    return bool(config.box and config.box.tiles > 1 and not folder.realisation.exists())
-
-
-def brings_its_example(config: Config, folder: CampaignFolder) -> bool:
-    """A shipped campaign has no N-body run to make another from."""
-    return _lacks_its_tiles(config, folder) and folder.shipped_example.exists()
+def shipped_examples(folder: CampaignFolder) -> list[Outputs]:
+    """Those that a shipped campaign brings, while it has no N-body run to make others from."""
+    paths = [] if folder.realisation.exists() else sorted(folder.shipped_examples.glob("*.npz"))
+    return list(map(read_example, paths))
 
 
 def store_example(world: World, config: Config, folder: CampaignFolder, values: np.ndarray) -> None:
-    """For the report: the model `values`, or the one that the campaign brings."""
-    if world.on_root(lambda: brings_its_example(config, folder)):
-        world.on_root(
-            lambda: write_arrays(folder.example, read_example(folder.shipped_example), *FORMAT)
+    """For the report: the model `values`, or the nearest that a shipped campaign brings."""
+    if shipped := world.on_root(lambda: shipped_examples(folder)):
+        models, unit = (
+            np.array([each["parameters"] for each in shipped]),
+            config.design_prior.to_unit,
         )
-    else:
-        example_model(world, config, folder, values, folder.example)
+        values = models[np.square(unit(models) - unit(values)).sum(axis=1).argmin()]
+    example_model(world, config, folder, values, folder.example)
 
 
 def as_paper_data(example: Outputs) -> Data:
@@ -97,8 +98,8 @@ def as_paper_data(example: Outputs) -> Data:
     return Data(np.append(example["delta2"], example["delta3"]), 1)
 
 
-def require_signal(neutral_fraction: float | np.ndarray) -> None:
-    if neutral_fraction == 0:
+def require_signal(neutral_fraction: float | np.ndarray, is_emulated: bool = False) -> None:
+    if neutral_fraction <= EMULATED_ZERO * is_emulated:
         raise InputError(
             "The model in inference.truth is fully ionized, so it has no signal to fit. "
             "Lower its n_ion or raise its m_min, then run again: finished work is kept."

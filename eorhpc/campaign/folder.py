@@ -11,13 +11,8 @@ from eorhpc.campaign.config import SIMULATED, Config
 from eorhpc.campaign.design import Added, hypercubes
 from eorhpc.errors import InputError
 from eorhpc.files import read_arrays, write_arrays
-from eorhpc.parallel.folder import (
-    claim_folder,
-    differences,
-    read_inputs,
-    require_same_inputs,
-    write_inputs,
-)
+from eorhpc.inputs import differences, read_inputs, require_same_inputs, write_inputs
+from eorhpc.parallel.folder import claim_folder
 from eorhpc.parallel.shards import Shards
 from eorhpc.parallel.world import World
 
@@ -69,7 +64,7 @@ class CampaignFolder:
         self.mock = path / "mock"
         self.inference = Stage(path / "chains")
         self.example = self.inference.path / "example.npz"
-        self.shipped_example = path / "example.npz"
+        self.shipped_examples = path / "examples"
         self.fitted = self.inference.path / "fitted.npz"
         self.summary = path / "summary.json"
         self.report = path / "report.html"

@@ -203,5 +203,9 @@ class Forecast:
         return {"k": k, "k_edges": bands[0].power.k_edges, **edges} | {
             name + suffix: part[several]
             for suffix, vector in vectors.items()
-            for name, part in zip(("delta2", "delta3"), bands.split(vector), strict=True)
+            for name, part in zip(
+                ("delta2", "delta3"),
+                bands.split(np.where(bands.counts, vector, np.nan)),
+                strict=True,
+            )
         }

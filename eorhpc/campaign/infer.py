@@ -152,7 +152,7 @@ def _mock_survey(
         data, derived = mocks.data(0), trained.derived_from(mocks.neutral_fraction)
     most_neutral = derived.get(chain_files.neutral_names(config.redshifts)[-1])
     if config.has_cubes and most_neutral is not None:
-        require_signal(most_neutral[0])
+        require_signal(most_neutral[0], is_emulated=config.inference.mock == "mean")
     return data, config.named(truth) | {name: float(each[0]) for name, each in derived.items()}
 
 

@@ -13,9 +13,11 @@ from eorhpc.statistics.request import Request
 
 
 def edges_like(source: Path, names: Sequence[str]) -> dict[str, Any]:
-    """Of a campaign's folder, config or preset, with the defaults filled in."""
+    """The observed bins of a campaign's folder, config or preset."""
     config = CampaignFolder(source).config() if source.is_dir() else load_config(source)
-    request = Request(**{name: getattr(config.statistics, name) for name in names})
+    edges = {name: getattr(config.statistics, name) for name in names}
+    observed = {n: getattr(config.observed_bins, n).tolist() for n in ("k_edges", "k1_edges")}
+    request = Request(**edges | observed)
     return {name: getattr(request.checked(config.grid, copies=0), name) for name in names}
 
 

@@ -75,9 +75,9 @@ class Measured:
             shape = tuple(len(values) - 1 for values in ours.values())
             values, rows = np.full((len(bands), *shape), np.nan), np.empty(0, int)
             if name in self.arrays:
-                self._check_bins(name, ours, shape)
-                values[self.bands] = self.arrays[name].reshape(-1, *shape)
-                rows = np.arange(values.size).reshape(len(bands), -1)[self.bands].ravel()
+                own = self._checked_shape(name, ours)
+                values[self.bands, : own[0]] = self.arrays[name].reshape(-1, *own)
+                rows = np.arange(values.size).reshape(values.shape)[self.bands, : own[0]].ravel()
             given.append(rows + sum(part.size for part in parts))
             parts.append(values.ravel())
         vector = np.concatenate(parts)
@@ -94,21 +94,25 @@ class Measured:
         volume = self.volume / observer.grid.volume if self.volume else bands.volumes
         return Data(vector, volume, covariance)
 
-    def _check_bins(self, name: str, ours: dict[str, np.ndarray], shape: tuple[int, ...]) -> None:
+    def _checked_shape(self, name: str, ours: dict[str, np.ndarray]) -> tuple[int, ...]:
+        """Of a statistic's bins, which may stop at a lower wavenumber than the campaign's."""
         for key, wanted in ours.items():
             found = self.arrays.get(key)
-            if found is None or found.shape != wanted.shape or not np.allclose(found, wanted, 1e-4):
+            may_stop = found is not None and key.startswith("k")
+            first = wanted[: max(self.arrays[key].size, 2)] if may_stop else wanted
+            if found is None or found.shape != first.shape or not np.allclose(found, first, 1e-4):
                 has = f"no {key}" if found is None else f"{key} {np.round(found, 6).tolist()}"
                 raise InputError(
                     f"{self.path} has {has}, but the campaign has {np.round(wanted, 6).tolist()}. "
                     "Measure in the same bins; wavenumbers are in 1/Mpc, with no factor of h."
                 )
-        found = self.arrays[name]
+        found, shape = self.arrays[name], tuple(len(self.arrays[key]) - 1 for key in ours)
         if found.shape[-len(shape) :] != shape or found.size != len(self.bands) * np.prod(shape):
             raise InputError(
                 f"{self.path}: {name} has shape {found.shape}, but its bins {shape}, at "
                 f"{len(self.bands)} redshift(s)."
             )
+        return shape
 
 
 def _bands_at(path: Path, redshifts: object, config: Config) -> list[int]:

@@ -115,7 +115,7 @@ class Observer:
         return spectrum.power * self.grid.volume
 
     def _as_vector(self, power: np.ndarray, triangle_sums: np.ndarray) -> np.ndarray:
-        delta2 = power * self._power.k**3 / (2 * np.pi**2)
+        delta2 = power * self._power.normalisation
         delta3 = bin_mean(triangle_sums, self._triangle_weight) * self._shapes.normalisation
         return np.append(
             padded(delta2, len(self.power.k)),

@@ -8,7 +8,7 @@ from eorhpc.campaign.config import IDEAL, Config
 from eorhpc.campaign.observer import survey_volumes
 from eorhpc.campaign.probe import Costs
 from eorhpc.campaign.unseen import boxes_for
-from eorhpc.tables import aligned
+from eorhpc.tables import aligned, duration
 
 # In seconds on the reference core, fitted to the smoke and laptop presets and a small history.
 START, TENSORFLOW_START, REPORT = 1.3, 4.5, 5.0
@@ -51,7 +51,7 @@ def steps(config: Config, costs: Costs) -> list[Step]:
         found.append(Step("Models", models, models * (costs.nbody + costs.model), own_run, setup))
 
     statistics = 2 * (1 + len(config.observations)) if config.has_cubes else 1
-    emulators = statistics + (config.box is not None) * (1 + (len(config.redshifts) > 1))
+    emulators = statistics + (config.box is not None) * (1 + config.needs_volume_fraction)
     size = models / 500
     trainings = emulators * (1 + config.emulator.search * (config.emulator.search > 1))
     # The steps and their cost both grow with the table, up to 500 models; then only the cost.
@@ -81,13 +81,6 @@ def steps(config: Config, costs: Costs) -> list[Step]:
     memory = base + REPORT_BYTES * free**2 + resources.snapshot_bytes(config)
     memory += resources.model_bytes(config)
     return [*found, Step("Chains and report", chains, seconds, memory, costs.setup)]
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.3g} {unit}"
-    return f"{seconds:.0f} s"
 
 
 def peak_memory(plan: list[Step]) -> float:

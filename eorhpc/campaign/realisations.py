@@ -43,6 +43,16 @@ def shared_snapshots(world: World, config: Config, folder: CampaignFolder) -> li
     return [_map(path, box.at(redshift), config.cosmology) for redshift, path in paths.items()]
 
 
+def require_joined_tiles(config: Config, folder: CampaignFolder) -> None:
+    """A tiled run takes too long to be started in passing."""
+    if config.is_tiled and not folder.realisation.exists():
+        raise InputError(
+            f"This needs the campaign's N-body run, which {folder.path} lacks. Make it with\n"
+            f"`eorhpc simulate {folder.settings} --out {folder.path} --prepare`; "
+            "`eorhpc plan` tells its cost."
+        )
+
+
 def _untiled(box: Simulation, config: Config) -> Iterator[Realisation]:
     with progress("N-body and halos", len(step_times(box)) + len(box.snapshots)) as advance:
         # The other ranks sleep meanwhile, so their cores are free.

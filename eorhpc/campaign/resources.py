@@ -98,22 +98,19 @@ def check_one_model(config: Config) -> None:
         _require_memory(snapshot_bytes(config) + model_bytes(config), 1)
 
 
-def check_unseen(config: Config, ranks_on_node: int) -> None:
+def check_unseen(config: Config, ranks_on_node: int, way_out: str = "") -> None:
     """For realisations on new seeds, which run on every rank at once."""
-    if config.box and config.box.tiles > 1:
-        raise InputError(
-            "A tiled run is made for one seed only, so it has no ensemble, noisy mock or other "
-            'lightcone.\nSet stand_in in [ensemble], and mock = "mean" in [inference].'
-        )
+    if config.is_tiled:
+        raise InputError(f"A tiled run is made for one seed only, and this needs others. {way_out}")
     _require_memory(ranks_on_node * own_run_bytes(config), ranks_on_node)
 
 
 def check_fit(config: Config, ranks_on_node: int) -> None:
-    """For whatever `infer` simulates."""
+    """For whatever `infer` would simulate."""
     if config.needs_noisy_mock:
-        check_unseen(config, ranks_on_node)
+        check_unseen(config, ranks_on_node, 'Set mock = "mean" in [inference].')
     if config.needs_ensemble:
-        check_unseen(config.for_ensemble, ranks_on_node)
+        check_unseen(config.for_ensemble, ranks_on_node, "Set stand_in in [ensemble].")
 
 
 def check_resources(config: Config, folder: CampaignFolder, ranks_on_node: int) -> None:

@@ -136,7 +136,7 @@ class StandIn(Settings):
     steps: int = 4
 
 
-class EnsembleSize(Settings):
+class Ensembling(Settings):
     realisations: int = Field(20, ge=16, le=10_000)
     anchors: int = Field(24, ge=6, le=500)
     seed: Seed = 1

@@ -8,10 +8,11 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from eorhpc.campaign.config import Config
-from eorhpc.campaign.plan import Step, duration
+from eorhpc.campaign.plan import Step
 from eorhpc.campaign.sections import Slurm
 from eorhpc.errors import InputError
 from eorhpc.files import write_text
+from eorhpc.tables import duration
 
 FORMAT_VERSION = 1
 STAGES = ("prepare", "simulate", "assemble", "train", "infer")

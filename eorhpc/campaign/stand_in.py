@@ -9,12 +9,15 @@ from eorhpc.campaign.config import SIMULATED, Config
 from eorhpc.campaign.folder import Stage
 from eorhpc.campaign.resources import check_unseen
 from eorhpc.campaign.simulator import open_simulator
+from eorhpc.errors import InputError
 from eorhpc.parallel.shards import Shards
 from eorhpc.parallel.tasks import run_tasks
 from eorhpc.parallel.world import World
 
 #: Neutral fractions count as equal when they are this near.
 MATCHED = 0.003
+#: A small box ionizes in jumps, so only a miss of this size is refused.
+UNLIKE = 0.1
 MOST_TRIES = 30
 
 
@@ -43,10 +46,10 @@ def matched_anchors(
     shards, column = Shards(path), stand_in.design_prior.names.index("n_ion")
 
     def begin() -> None:
-        inputs = stand_in.tables(SIMULATED) | {"anchors": anchors.tolist()}
-        Stage(path).begin(inputs, shards.paths())
-        if not shards.paths():
-            check_unseen(stand_in, 1)
+        stage, settings = Stage(path), stand_in.tables(SIMULATED) | {"anchors": anchors.tolist()}
+        if not (stage.holds(settings, []) and shards.paths()):
+            check_unseen(stand_in, world.node_size)
+        stage.begin(settings, shards.paths())
 
     def match(anchor: int, band: int) -> float:
         values = np.append(anchors[anchor, band], [np.inf] * stand_in.varies_spin)
@@ -55,7 +58,14 @@ def matched_anchors(
             values[column] = n_ion
             return float(simulator(values, stand_in.simulation.seed, band)["neutral_fraction"])
 
-        return matching_n_ion(neutral_fraction, values[column], neutral[anchor, band])
+        wanted = neutral[anchor, band]
+        n_ion = matching_n_ion(neutral_fraction, values[column], wanted)
+        if abs((found := neutral_fraction(n_ion)) - wanted) > UNLIKE:
+            raise InputError(
+                f"ensemble.stand_in is too unlike the campaign: the nearest that it comes to a "
+                f"neutral fraction of {wanted:.2f} is {found:.2f}. Give it more particles."
+            )
+        return n_ion
 
     def match_all(task: int) -> dict[str, np.ndarray]:
         return {"n_ion": np.array([match(*place) for place in np.ndindex(neutral.shape)])}

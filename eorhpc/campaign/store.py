@@ -19,8 +19,8 @@ from eorhpc.campaign.record import estimate
 from eorhpc.campaign.user_function import CUBE, SUMMARIES
 from eorhpc.errors import InputError
 from eorhpc.files import check_format, format_header, hdf5_datasets
+from eorhpc.inputs import require_same_inputs
 from eorhpc.kernels import instruction_set
-from eorhpc.parallel.folder import require_same_inputs
 from eorhpc.parallel.hdf5 import assemble
 from eorhpc.parallel.shards import layout_of
 from eorhpc.parallel.world import World

@@ -12,7 +12,7 @@ import numpy as np
 from eorhpc.cosmology import Cosmology
 from eorhpc.errors import InputError
 from eorhpc.files import PARTIAL_PATTERN, check_format, format_header, replacing
-from eorhpc.parallel.folder import record_inputs
+from eorhpc.inputs import record_inputs
 from eorhpc.parallel.node import peak_bytes
 from eorhpc.parallel.shards import Record, Shards, records_of
 from eorhpc.parallel.tasks import run_tasks

@@ -42,9 +42,8 @@ def check_trainable(models: int, tests: int) -> None:
 def emulated_datasets(folder: CampaignFolder, config: Config) -> list[str]:
     """What gets an emulator, slowest to train first."""
     seen = [dataset_name(n, s) for s in ("delta3", "delta2") for n in (*config.observations, IDEAL)]
-    by_volume = len(config.redshifts) > 1 or bool(config.data.neutral_fractions)
-    stored = stored_names(folder)
-    return [name for name in (*seen, SUMMARIES, *FRACTIONS[: 1 + by_volume]) if name in stored]
+    fractions, stored = FRACTIONS[: 1 + config.needs_volume_fraction], stored_names(folder)
+    return [name for name in (*seen, SUMMARIES, *fractions) if name in stored]
 
 
 def train(world: World, config: Config, folder: CampaignFolder) -> None:

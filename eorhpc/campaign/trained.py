@@ -7,7 +7,7 @@ from eorhpc.campaign.folder import CampaignFolder
 from eorhpc.campaign.store import read_campaign
 from eorhpc.campaign.train import load_emulators
 from eorhpc.inference.chain_files import neutral_names
-from eorhpc.inference.history_likelihoods import NEEDED_FOR_DEPTH
+from eorhpc.inference.history_likelihoods import gives_depth
 from eorhpc.inference.optical_depth import optical_depth
 from eorhpc.parallel.world import World
 
@@ -28,9 +28,8 @@ class Trained:
         """The same, from neutral fractions by model and redshift."""
         if "neutral_fraction" not in self.emulators:
             return {}
-        config, (low, high) = self.config, NEEDED_FOR_DEPTH
+        config = self.config
         derived = dict(zip(neutral_names(config.redshifts), neutral.T, strict=True))
-        spans = config.redshifts[0] <= low and config.redshifts[-1] >= high
-        if spans and not config.varies_background:
+        if gives_depth(config.redshifts) and not config.varies_background:
             derived["optical_depth"] = optical_depth(config.redshifts, neutral, config.cosmology)
         return derived

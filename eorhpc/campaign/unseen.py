@@ -45,9 +45,11 @@ def on_unseen_seeds(
     shards, (seed, purpose) = Shards(path), stream_name
 
     def begin() -> None:
-        Stage(path).begin(config.tables(SIMULATED) | {"seed": seed} | inputs, shards.paths())
-        if len(shards.finished()) < count:
-            check_unseen(config, world.node_size)
+        stage, settings = Stage(path), config.tables(SIMULATED) | {"seed": seed} | inputs
+        if not stage.holds(settings, []) or len(shards.finished()) < count:
+            way_out = 'Set stand_in in [ensemble], and mock = "mean" in [inference].'
+            check_unseen(config, world.node_size, way_out)
+        stage.begin(settings, shards.paths())
 
     def realisation(index: int) -> Outputs:
         for again in range(SEEDS_TRIED):

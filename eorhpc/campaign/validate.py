@@ -12,6 +12,7 @@ from eorhpc.campaign.config import INFERRED, Config
 from eorhpc.campaign.folder import CampaignFolder, Stage
 from eorhpc.campaign.forecast import Forecast
 from eorhpc.campaign.published import fiducial_models
+from eorhpc.campaign.resources import check_unseen
 from eorhpc.campaign.store import settings_of
 from eorhpc.campaign.summary_forecast import AnyForecast, forecast_of
 from eorhpc.campaign.trained import Trained
@@ -62,6 +63,7 @@ def validate(world: World, config: Config, folder: CampaignFolder, trial: Trial)
         raise InputError("validate needs at least 10 mocks, and 1 realisation.")
     config = config.with_inference(errors=trial.errors or config.inference.errors)
     _truths(config, truths_from, 1)  # refuses bad ones before an ensemble is simulated
+    world.on_root(lambda: check_unseen(config, world.node_size))
     forecast = forecast_of(world, config, folder, Trained(world, config, folder))
     prior, seed = config.prior, config.inference.seed
     offered = [n for n in forecast.analyses(forecast.mean_survey(config.truth)) if n in VALIDATED]
@@ -85,7 +87,7 @@ def validate(world: World, config: Config, folder: CampaignFolder, trial: Trial)
     name = f"{truths_from}-{forecast.kind}"
     fits = Shards(folder.validation / name)
     settings = settings_of(folder, config, INFERRED) | {"mocks": len(truths), "disjoint": disjoint}
-    settings["analysis"] = trial.analysis
+    settings["analysis"] = ",".join(trial.analyses) or None
     world.on_root(lambda: Stage(fits.folder).begin(settings, fits.paths()))
     run_tasks(world, fit, len(truths), fits, "Mocks fitted")
     ranks = world.on_root(fits.load)

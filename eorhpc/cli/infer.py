@@ -30,9 +30,10 @@ def infer(
         The folder for a config. The default is results/ and the config's name.
     """
     from eorhpc.campaign.config_file import load_config, preset_names
+    from eorhpc.campaign.finished import adopt_finished, archive_for
     from eorhpc.campaign.folder import CampaignFolder, run_stage
     from eorhpc.campaign.infer import infer
-    from eorhpc.campaign.refit import adopt_finished, archive_for
+    from eorhpc.campaign.train import is_trained, train
     from eorhpc.parallel.folder import claim_folder
 
     stage = partial(infer, sources=data or ())
@@ -44,7 +45,11 @@ def infer(
             raise InputError(f"--out goes with a config, and {source} is no file or preset.")
         return run_stage(world, stage, source)
     config = world.on_root(lambda: load_config(source))
-    folder = CampaignFolder(out or Path("results", source.stem))
+    is_stored = source.suffix == ".json"
+    folder = CampaignFolder(out or (source.parent if is_stored else Path("results", source.stem)))
     world.on_root(lambda: archive_for(config, folder))  # refuses before it makes a folder
     with claim_folder(world, folder.path):
-        return stage(world, world.on_root(lambda: adopt_finished(config, folder)), folder)
+        config = world.on_root(partial(adopt_finished, config, folder))
+        if not world.on_root(lambda: is_trained(folder, config)):
+            train(world, config, folder)
+        return stage(world, config, folder)

@@ -34,6 +34,7 @@ def slurm(
 
     from eorhpc.campaign.config_file import load_config
     from eorhpc.campaign.folder import CampaignFolder
+    from eorhpc.campaign.ledger import Ledger
     from eorhpc.campaign.plan import steps
     from eorhpc.campaign.probe import measure_costs
     from eorhpc.campaign.sections import Slurm
@@ -53,8 +54,11 @@ def slurm(
     site = Slurm.from_table(settings.slurm.model_dump() | given, "slurm")
     settings = settings.model_copy(update={"slurm": site})
     check_trainable(settings.design.models, settings.design.test_models)
-    folder.admit(settings)
-    jobs = jobs_for(settings, steps(settings, measure_costs(settings)), retry)
+    kept, more = folder.admit(settings)
+    plan = steps(settings, measure_costs(settings))
+    if not (more or len(Ledger.read(folder, kept).to_run(retry))):
+        plan = [step for step in plan if step.name != "N-body"]
+    jobs = jobs_for(settings, plan, retry)
     with claim_folder(World(), out):
         folder.adopt(settings)
         submit = write_scripts(

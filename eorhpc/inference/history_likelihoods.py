@@ -25,13 +25,19 @@ def _total(measurements: Sequence[Measurement], predicted: np.ndarray) -> np.nda
     return sum(terms, np.zeros(len(predicted)))
 
 
+def gives_depth(redshifts: ArrayLike) -> bool:
+    """Whether neutral fractions at these redshifts fix the optical depth."""
+    return bool(
+        np.min(redshifts) <= NEEDED_FOR_DEPTH[0] and np.max(redshifts) >= NEEDED_FOR_DEPTH[1]
+    )
+
+
 class OpticalDepthLikelihood:
     """Takes neutral fractions weighted by **mass**."""
 
     def __init__(self, measured: Measurement, redshifts: ArrayLike, cosmology: Cosmology) -> None:
         self.redshifts, self.cosmology = distinct_redshifts(redshifts), cosmology
-        low, high = NEEDED_FOR_DEPTH
-        spanned = self.redshifts.min() <= low and self.redshifts.max() >= high
+        (low, high), spanned = NEEDED_FOR_DEPTH, gives_depth(self.redshifts)
         self.used = [measured] if spanned else []
         self.size = len(self.used)
         excuse = f"the model's redshifts do not span {low} to {high}"

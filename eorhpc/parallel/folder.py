@@ -1,20 +1,16 @@
-"""An output folder: one live job at a time, and one set of inputs."""
+"""An output folder: one live job at a time."""
 
 import errno
 import fcntl
-import json
 import os
-import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from eorhpc.errors import InputError
-from eorhpc.files import PARTIAL_PATTERN, read_json, write_json
+from eorhpc.files import PARTIAL_PATTERN
 from eorhpc.parallel.world import World
-
-INPUTS_FORMAT = ("eorhpc inputs", 1)
 
 
 def _lock(file: IO, kind: int) -> bool:
@@ -72,38 +68,3 @@ def _remove_partial_files(folder: Path, depth: int = 2) -> None:
     for inner in folder.glob("*/") if depth else ():
         if not os.path.lexists(inner / ".lock"):
             _remove_partial_files(inner, depth - 1)
-
-
-def differences(old: Any, new: Any, name: str = "") -> list[str]:
-    """A phrase for each setting that differs between two nested tables."""
-    if isinstance(old, Mapping) and isinstance(new, Mapping):
-        return [
-            phrase
-            for key in {**old, **new}
-            for phrase in differences(old.get(key), new.get(key), f"{name}.{key}".lstrip("."))
-        ]
-    return [] if old == new else [f"{name} was {old} and is now {new}"]
-
-
-def read_inputs(path: Path | zipfile.Path) -> dict[str, Any]:
-    return read_json(path, *INPUTS_FORMAT)["inputs"]
-
-
-def write_inputs(path: Path, inputs: Mapping[str, Any]) -> None:
-    write_json(path, {"inputs": inputs}, *INPUTS_FORMAT)
-
-
-def require_same_inputs(folder: Path, old: Mapping[str, Any], new: Mapping[str, Any]) -> None:
-    if changes := differences(old, json.loads(json.dumps(new))):
-        raise InputError(
-            f"{folder} holds work done with other settings: {'; '.join(changes)}.\n"
-            "Restore them, or use another --out folder."
-        )
-
-
-def record_inputs(path: Path, inputs: Mapping[str, Any]) -> None:
-    """Write the JSON file `path` on a first run; on a later one, refuse any difference."""
-    if path.exists():
-        require_same_inputs(path.parent, read_inputs(path), inputs)
-    else:
-        write_inputs(path, inputs)

@@ -9,6 +9,7 @@ from eorhpc.settings import Settings, optional
 
 #: The fewest particles that make a halo.
 MIN_PARTICLES = 10
+LINKING_LENGTH = 0.2  # mean particle spacings
 LISTED = ("redshift", "redshifts")
 Redshift = Annotated[float, Field(ge=0, le=30)]
 

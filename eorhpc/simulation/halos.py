@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from eorhpc import checks
 from eorhpc.errors import InputError
 from eorhpc.kernels import kernel
-from eorhpc.simulation.box import MIN_PARTICLES
+from eorhpc.simulation.box import LINKING_LENGTH, MIN_PARTICLES
 from eorhpc.slabs import finite_range
 from eorhpc.threads import split, thread_count, thread_map, thread_ranges
 
@@ -31,7 +31,7 @@ class Halos:
 def find_halos(
     positions: ArrayLike,
     box_size: ArrayLike,
-    linking_length: float = 0.2,
+    linking_length: float = LINKING_LENGTH,
     min_particles: int = MIN_PARTICLES,
     *,
     threads: int | None = None,

@@ -39,7 +39,7 @@ class LinearField:
         return len(self.modes)
 
 
-class Shells:
+class SquaredLengths:
     """A cubic half-grid's modes by integer squared length, for filters that depend only on |k|."""
 
     def __init__(self, size: int, box_size: float) -> None:
@@ -117,7 +117,7 @@ def drop_nyquist(modes: np.ndarray) -> np.ndarray:
 def linear_field(
     seed: int, size: int, box_size: float, redshift: float, cosmology: Cosmology, threads: int
 ) -> LinearField:
-    shells = Shells(size, box_size)
+    shells = SquaredLengths(size, box_size)
     modes = short_noise_modes(seed, [np.arange(size, dtype=np.int64)] * 3, threads)
     long_filter, short_filter = noise_filters(
         shells.k, size, box_size, box_size, redshift, cosmology
@@ -159,7 +159,7 @@ def lagrangian_displacements(
     field: LinearField, threads: int, beyond: Beyond = lambda values, order, axes, mean: None
 ) -> tuple[np.ndarray, np.ndarray]:
     """First- and second-order displacements in Mpc at the field's redshift, each (size³, 3)."""
-    size, shells = field.size, Shells(field.size, field.box_size)
+    size, shells = field.size, SquaredLengths(field.size, field.box_size)
     fundamental = np.float32(2 * np.pi / field.box_size)
     signed, half = ((fundamental * f).astype(np.float32) for f in (shells.signed, shells.half))
     slab_squares = signed[:, None] ** 2 + half**2

@@ -38,7 +38,7 @@ class Lightcone:
     def sides(self) -> tuple[float, float, float]:
         """Mpc."""
         cells, _, slices = self.brightness.shape
-        return self.box_size, self.box_size, self.box_size * slices / cells
+        return self.box_size, self.box_size, self.box_size * (slices / cells)
 
     def part(self, start: int, stop: int) -> "Lightcone":
         """Only these slices."""

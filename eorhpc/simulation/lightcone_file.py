@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 
 from eorhpc.cosmology import Cosmology
-from eorhpc.errors import InputError
+from eorhpc.errors import InputError, is_disk_full
 from eorhpc.files import check_format, format_header, replacing
 from eorhpc.simulation.lightcone import Lightcone
 from eorhpc.simulation.lightcone_statistics import BandStatistics
@@ -56,6 +56,8 @@ def write_lightcone(
             for name, (values, units) in _band_datasets(bands).items():
                 file.create_dataset(f"bands/{name}", data=values).attrs["units"] = units
     except OSError as error:
+        if is_disk_full(error):
+            raise
         raise InputError(f"Cannot write the lightcone {path}: {error}") from None
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from eorhpc import fourier
 from eorhpc.cosmology import Cosmology
-from eorhpc.simulation.initial_conditions import LinearField, Shells
+from eorhpc.simulation.initial_conditions import LinearField, SquaredLengths
 from eorhpc.simulation.linear import lagrangian_radius, mass_variance, top_hat
 from eorhpc.simulation.mass_function import halo_abundance, lagrangian_bias
 from eorhpc.streams import stream
@@ -58,7 +58,7 @@ def draw_halos(
 def _draw_octave(
     field: LinearField, redshift: float, octave: int, seed: int, cosmology: Cosmology, threads: int
 ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    shells, spacing = Shells(field.size, field.box_size), field.box_size / field.size
+    shells, spacing = SquaredLengths(field.size, field.box_size), field.box_size / field.size
     surrounding, k_max = ENVIRONMENT_MASS * 2.0**octave, np.pi / spacing
     window = top_hat(shells.k * lagrangian_radius(surrounding, cosmology)) * (shells.k < k_max)
     window *= cosmology.growth(1 / (1 + redshift)) / cosmology.growth(1 / (1 + field.redshift))

@@ -9,7 +9,7 @@ from eorhpc.simulation import initial_conditions
 from eorhpc.simulation.box import Box
 from eorhpc.simulation.initial_conditions import (
     LinearField,
-    Shells,
+    SquaredLengths,
     drop_nyquist,
     long_noise,
     noise_filters,
@@ -27,7 +27,7 @@ def tile_field(
     box, size = layout.box, layout.size
     places = [(start + np.arange(size)) % box.particles for start in layout.corner(tile)]
     modes = _long_waves(box, places, seed, cosmology, threads)
-    short, shells = short_noise_modes(seed, places, threads), Shells(size, layout.side)
+    short, shells = short_noise_modes(seed, places, threads), SquaredLengths(size, layout.side)
     _, table = noise_filters(shells.k, size, layout.side, box.box_size, box.redshift, cosmology)
 
     def mix(x: int) -> None:
@@ -43,7 +43,7 @@ def _long_waves(
     """The tile's transform of the box's long waves, which are summed exactly, an axis at a time."""
     whole, size = box.particles, len(places[0])
     reach = min(initial_conditions.HANDOVER[1], (whole + 1) // 2)
-    shells = Shells(2 * reach - 1, box.box_size)
+    shells = SquaredLengths(2 * reach - 1, box.box_size)
     table, _ = noise_filters(shells.k, whole, box.box_size, box.box_size, box.redshift, cosmology)
 
     def summed(waves: np.ndarray, sites: np.ndarray) -> np.ndarray:
@@ -82,7 +82,7 @@ def coarse_field(
 ) -> np.ndarray:
     """The modes of the mean linear overdensity in each coarse cell, from all its `coarse_noise`."""
     size = len(noise)
-    modes, shells = fourier.forward(noise, threads), Shells(size, box.box_size)
+    modes, shells = fourier.forward(noise, threads), SquaredLengths(size, box.box_size)
     long_filter, short_filter = noise_filters(
         shells.k, size, box.box_size, box.box_size, box.redshift, cosmology
     )

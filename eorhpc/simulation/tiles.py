@@ -10,7 +10,7 @@ import numpy as np
 
 from eorhpc.cosmology import Cosmology
 from eorhpc.kernels import kernel
-from eorhpc.simulation.box import Box
+from eorhpc.simulation.box import LINKING_LENGTH, Box
 from eorhpc.simulation.gravity import Particles, move
 from eorhpc.simulation.halos import find_halos
 from eorhpc.simulation.initial_conditions import lagrangian_displacements
@@ -20,8 +20,6 @@ from eorhpc.simulation.tile_field import tile_field
 from eorhpc.simulation.tile_layout import Layout
 from eorhpc.simulation.tile_surroundings import Surroundings
 from eorhpc.threads import thread_ranges
-
-LINKING_LENGTH = 0.2
 
 
 @dataclass(frozen=True)

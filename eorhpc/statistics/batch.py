@@ -21,6 +21,7 @@ from eorhpc.statistics.cubes import Cube
 from eorhpc.statistics.modes import Spread, Weights
 from eorhpc.statistics.output import stored_inputs, write_statistics
 from eorhpc.statistics.request import Request
+from eorhpc.tables import duration
 from eorhpc.threads import thread_map
 
 #: One cube's bispectrum is shared out and stored piece by piece past this many seconds of a core,
@@ -122,8 +123,7 @@ def _inputs(rows: list[list[Cube]], request: Request, weights: list[Weights]) ->
 
 
 def _announcement(seconds: float, cores: int, request: Request) -> str:
-    wait = seconds / cores
-    span = f"{wait / 3600:.1f} hours" if wait > 3600 else f"{wait / 60:.1f} minutes"
+    span = duration(seconds / cores)
     advice = " A lower last k1 edge, or --bispectrum shells, is quicker."
     return (
         f"The bispectrum will take about {span} on {cores} core{'s' * (cores > 1)}."

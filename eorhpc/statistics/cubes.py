@@ -2,13 +2,10 @@
 
 import math
 import re
-import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -16,14 +13,12 @@ import psutil
 
 from eorhpc import checks
 from eorhpc.errors import InputError
+from eorhpc.files import UNREADABLE
 from eorhpc.statistics.bins import Grid
 from eorhpc.statistics.formats import Header, Layout, read_header
 
 #: What the libraries raise for a damaged file.
-DAMAGE = (
-    OSError, ValueError, TypeError, EOFError, KeyError, RuntimeError, Warning, TokenError,
-    zipfile.BadZipFile, zlib.error,
-)  # fmt: skip
+DAMAGE = (*UNREADABLE, TypeError, Warning)
 MEGAPARSECS = {"pc": 1e-6, "kpc": 1e-3, "mpc": 1.0, "gpc": 1e3}
 LENGTH = re.compile(r"(?P<before>h-1)?c?(?P<length>[kmg]?pc)(?P<after>/h|h-1)?")
 #: In either letter case, since FITS headers are often in capitals and no cube is in megakelvin.

@@ -1,7 +1,6 @@
 """The spherical and cylindrical power spectrum, and its multipoles."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
 from typing import Any
@@ -146,37 +145,11 @@ def multipoles_of(modes: Modes, k_edges: ArrayLike | None = None) -> Multipoles:
     return Multipoles(**vars(spectra[0]) | stacked)
 
 
-def contractions(modes: Modes, k1: np.ndarray, k2: np.ndarray) -> np.ndarray:
-    """A Gaussian triangle's variance over P1 P2 P3, indexed [..., k1 = k2, k2 = k3].
-
-    Equal sides can change places, so far as their fields are correlated at that wavenumber.
-    """
-    a, b, c = modes.roles
-    found = {pair: _correlation(modes, pair) for pair in {(a, b), (b, c), (a, c)}}
-    ab, bc, ac = found[a, b], found[b, c], found[a, c]
-    everything = 1 + ab(k1) ** 2 + bc(k1) ** 2 + ac(k1) ** 2 + 2 * ab(k1) * bc(k1) * ac(k1)
-    factors = np.broadcast_arrays(1, 1 + bc(k2) ** 2, 1 + ab(k1) ** 2, everything)
-    return np.stack(factors, axis=-1).reshape(*factors[0].shape, 2, 2)
-
-
-def _correlation(modes: Modes, pair: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
-    """The correlation coefficient of two of the fields, as a function of k."""
-    if pair[0] == pair[1]:
-        return np.ones_like
-    left, right = (replace(modes.fields[index], cross=()) for index in pair)
-    edges = np.geomspace(modes.grid.fundamental, 2 * modes.grid.nyquist, 17)
-    both, *own = (
-        spherical_power_of(m, edges) for m in (replace(left, cross=(right,)), left, right)
-    )
-    r = np.nan_to_num(bin_mean(both.power, np.sqrt(own[0].power) * np.sqrt(own[1].power)))
-    filled = both.n_modes > 0
-    return lambda k: np.interp(k, both.k[filled], r[filled]) if filled.any() else np.ones_like(k)
-
-
 def cylindrical_power_of(
     modes: Modes, k_perp_edges: ArrayLike | None = None, k_par_edges: ArrayLike | None = None
 ) -> CylindricalPower:
-    default = np.append(0, modes.grid.default_k_edges())
+    is_needed = k_perp_edges is None or k_par_edges is None
+    default = np.append(0, modes.grid.default_k_edges() if is_needed else [])
     across, along = (
         checks.bin_edges(name, default if edges is None else edges, "1/Mpc")
         for name, edges in (("k_perp_edges", k_perp_edges), ("k_par_edges", k_par_edges))

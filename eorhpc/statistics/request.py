@@ -78,7 +78,7 @@ class Request:
             shapes = checked_edges(grid, k1_edges, self.n_edges, self.cos_edges)
             edges |= zip(("k1_edges", "n_edges", "cos_edges"), shapes, strict=True)
         if self.bispectrum == "exact":
-            check_memory(grid, edges["k1_edges"], copies)
+            check_memory(grid, edges["k1_edges"], copies * (1 + (self.observation is not None)))
         filled: dict[str, Any] = dict.fromkeys(("k1_edges", "n_edges", "cos_edges"))
         return replace(self, **filled | {name: values.tolist() for name, values in edges.items()})
 

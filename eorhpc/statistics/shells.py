@@ -9,8 +9,8 @@ from eorhpc import checks
 from eorhpc.errors import InputError
 from eorhpc.statistics.bins import TOLERANCE, Grid, bin_mean
 from eorhpc.statistics.bispectrum import Bispectrum, shape_widths
+from eorhpc.statistics.contractions import contractions
 from eorhpc.statistics.modes import Modes, Weights, transform
-from eorhpc.statistics.power import contractions
 from eorhpc.statistics.rebinning import rebin
 from eorhpc.statistics.shell_sums import shells_of
 from eorhpc.statistics.taper import Taper, Window

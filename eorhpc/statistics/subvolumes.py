@@ -29,6 +29,10 @@ def subvolume_error(
     `estimator` is `power_spectrum`, `bispectrum` or one of their kin, and gets the `options`.
     A bin that is empty in a subvolume holds NaN.
     """
+    if not (options.get("weights") is None or callable(options["weights"])):
+        raise InputError(
+            "Subvolumes have other modes. Give weights as a function of k_perp, k_par."
+        )
     cells, others = checked_cubes(cube, options.pop("cross", None))
     parts, sides = subvolumes(cells.shape, checks.box_sides(box_size), divisions)
     whole = estimator(cells, box_size, cross=others, **options)

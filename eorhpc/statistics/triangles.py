@@ -14,8 +14,8 @@ from pyfftw import empty_aligned
 from eorhpc.checks import power_of_two_scale
 from eorhpc.kernels import kernel
 from eorhpc.statistics.bins import TOLERANCE, Grid, bin_mean, shape_thresholds
+from eorhpc.statistics.contractions import contractions
 from eorhpc.statistics.modes import Modes
-from eorhpc.statistics.power import contractions
 from eorhpc.threads import split, thread_ranges
 
 # Records are scaled up to this, which leaves a product of three squares the most room in float32.

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from eorhpc.errors import InputError
-from eorhpc.parallel.folder import claim_folder, record_inputs
+from eorhpc.inputs import record_inputs
+from eorhpc.parallel.folder import claim_folder
 from eorhpc.parallel.world import World
 from eorhpc.simulation.lightcone_file import open_lightcone
 from eorhpc.visibilities.band import Band

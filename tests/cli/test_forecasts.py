@@ -244,7 +244,7 @@ def test_the_default_errors_cover_the_truth_and_the_papers_do_not(copy, launch):
         ranks = np.array([result["ranks"][name] for name in ("all_shapes", "joint")])[..., :2]
         return np.mean(np.abs(ranks - 0.5) < 0.3413, axis=(0, 1, 3))
 
-    # 60 mocks scatter by about 0.05; benchmarks/coverage.py has the sharp test.
+    # 60 mocks scatter by about 0.05; the benchmark has the sharp test.
     doubled, as_stated, halved = coverage(errors="ensemble")
     assert halved < 0.56 < as_stated < 0.82
     assert doubled > as_stated

@@ -64,7 +64,7 @@ def test_its_forecast_holds_the_truth_and_widens_with_fewer_hours(tutorials):
 def test_nothing_starts_its_n_body_run_in_passing(tutorials, launch, tmp_path):
     folder = shutil.copytree(tutorials / "results/paper", tmp_path / "copy")
     assert "Tiles" not in launch("eorhpc", "simulate", "paper", "--out", folder).stdout
-    assert "--prepare" in launch("eorhpc", "paper", folder, code=2).stderr
+    assert "--prepare" in launch("eorhpc", "extend", folder, "--models", 5, code=2).stderr
 
 
 def test_a_config_with_other_models_is_refused_by_name(launch, tmp_path):

@@ -18,7 +18,7 @@ from eorhpc.campaign.folder import CampaignFolder
 from eorhpc.campaign.measured import Measured
 from eorhpc.campaign.observer import Bands
 from eorhpc.cli.stats import Estimators, Reading, stats
-from eorhpc.parallel.folder import write_inputs
+from eorhpc.inputs import write_inputs
 from eorhpc.parallel.world import World
 from eorhpc.report import stats_plots
 from eorhpc.statistics.modes import transform

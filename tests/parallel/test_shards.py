@@ -3,7 +3,8 @@ import pytest
 
 from eorhpc import InputError
 from eorhpc.files import read_arrays, replacing, write_arrays
-from eorhpc.parallel.folder import claim_folder, record_inputs
+from eorhpc.inputs import record_inputs
+from eorhpc.parallel.folder import claim_folder
 from eorhpc.parallel.shards import Shards
 from eorhpc.parallel.tasks import run_tasks
 from eorhpc.parallel.world import World

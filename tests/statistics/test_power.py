@@ -140,3 +140,10 @@ CUBE = np.ones((4, 4, 4))
 def test_bad_input_is_refused_by_name(arguments, message):
     with pytest.raises(InputError, match=message):
         power_spectrum(**{"cube": CUBE, "box_size": 1} | arguments)
+
+
+def test_a_faint_half_precision_cube_reads_as_its_float32_copy():
+    cube = (1e-6 * np.random.default_rng(0).exponential(size=(16,) * 3)).astype(np.float16)
+    half, single = (power_spectrum(each, 10).power for each in (cube, cube.astype("f4")))
+    assert np.isfinite(single).any()
+    np.testing.assert_array_equal(half, single)

@@ -7,12 +7,14 @@ from eorhpc.campaign.config import SIMULATED, Config
 from eorhpc.campaign.folder import CampaignFolder
 from eorhpc.errors import InputError
 from eorhpc.files import replacing
-from eorhpc.parallel.folder import differences, read_inputs
+from eorhpc.inputs import differences, read_inputs
 from eorhpc.shipped import ARCHIVES
 
 
 def archive_for(config: Config, folder: CampaignFolder) -> Path | None:
     """The shipped campaign that has the models of `config`. None if `folder` has its own."""
+    if folder.admit(config)[1]:
+        raise InputError("This config adds models. Simulate them with `eorhpc run`.")
     if folder.has_work():
         return None
     reasons = []
@@ -30,8 +32,6 @@ def adopt_finished(config: Config, folder: CampaignFolder) -> Config:
     """Make `config` the folder's, if that needs no new model."""
     if archive := archive_for(config, folder):
         _unpack(archive, folder)
-    if more := folder.admit(config)[1]:
-        raise InputError(f"This config adds {more} models. Simulate them with `eorhpc run`.")
     return folder.adopt(config)
 
 

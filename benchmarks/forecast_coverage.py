@@ -1,4 +1,6 @@
-"""Coverage over several training seeds: python -m benchmarks.coverage FOLDER [ERRORS [TRUTHS]]
+"""Coverage over several training seeds.
+
+    python -m benchmarks.forecast_coverage FOLDER [ERRORS [TRUTHS]]
 
 Each campaign is the laptop preset in a box of half the side, at the same resolution, watched over
 an eighth of the sky so that the survey still holds about three boxes. It resumes if run again.
