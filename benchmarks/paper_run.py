@@ -5,10 +5,13 @@ each model's statistics go to FOLDER/comparison.
 """
 
 import sys
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 
 from eorhpc import bispectrum, power_spectrum
 from eorhpc.campaign.config_file import load_config
@@ -19,18 +22,43 @@ from eorhpc.parallel.shards import Shards
 from eorhpc.parallel.tasks import run_tasks
 from eorhpc.parallel.world import World
 from eorhpc.report.page import COLOURS, new_figure, save_figure
-from eorhpc.simulation.realisation import realise, reionize
+from eorhpc.simulation.realisation import realise, reionize, source_field
 from tests.simulation.matching import at_neutral_fraction
 from tests.simulation.watson import counts_over_watson
 
 PAPER, LAPTOP = load_config("paper"), load_config("laptop")
 LAPTOP_BINS = len(LAPTOP.statistics.k_edges) - 1
-#: 1 - x is too small for `at_neutral_fraction` to fix N_ion well above this.
+#: Above this, a neutral fraction of two digits says little of N_ion.
 MOST_NEUTRAL = 0.92
 
 
-def measured(config, realisation, authors, model):
+def coarsened(full):
+    """The same gas and halos, in the laptop preset's cells."""
+    cells, factor = LAPTOP.box.cells, full.box.cells // LAPTOP.box.cells
+    places = np.array(np.unravel_index(full.halo_cells, full.density.shape)) // factor
+    faces = full.face_shifts[:, :, ::factor].reshape(cells, factor, cells, factor, cells)
+    return replace(
+        full,
+        box=LAPTOP.box,
+        density=full.density.reshape((cells, factor) * 3).mean(axis=(1, 3, 5)),
+        face_shifts=faces.mean(axis=(1, 3)) / factor,
+        halo_cells=np.ravel_multi_index(places, (cells,) * 3),
+    )
+
+
+def source_bias(run, m_min):
+    """Of the mass in halos above `m_min`, at k from 0.02 to 0.2/Mpc."""
+    sources, options = (
+        source_field(run, m_min),
+        {"box_size": run.box.box_size, "k_edges": [0.02, 0.2]},
+    )
+    crossed = power_spectrum(sources / sources.mean(), cross=run.density, **options)
+    return float(crossed.power[0] / power_spectrum(run.density, **options).power[0])
+
+
+def measured(config, run, authors, model):
     """One published model at its own N_ion, and at its neutral fraction."""
+    realisation = run()
     (m_min, n_ion, r_mfp), side = authors["z8_parameters"][model], realisation.box.box_size
     as_given = reionize(realisation, m_min, n_ion, r_mfp).neutral_fraction
     wanted = authors["z8_neutral_fraction"][model]
@@ -56,8 +84,8 @@ def figure_of(authors, paper, laptop):
         * neutral[:, None] ** 2,
         "laptop over this run": laptop["delta2"] / paper["delta2"][:, :LAPTOP_BINS],
     }
+    colours = ScalarMappable(Normalize(0.5, 1), "viridis")
     for axes, (title, rows) in zip(panels, ratios.items(), strict=True):
-        colours = axes.scatter(np.full(len(rows), np.nan), neutral, c=neutral, cmap="viridis")
         for row, fraction in zip(rows, neutral, strict=True):
             axes.loglog(k[: len(row)], row, color=colours.to_rgba(fraction))
         axes.axhspan(0.85, 1.15, color=COLOURS[-1], alpha=0.1, linewidth=0)
@@ -69,7 +97,7 @@ def figure_of(authors, paper, laptop):
     return figure
 
 
-def describe(authors, paper, laptop):
+def describe(authors, paper, laptop, coarse):
     neutral, given = authors["z8_neutral_fraction"], authors["z8_parameters"]
     print("k:", authors["k"])
     for name, factor in (("With", neutral[:, None] ** 2), ("Without", 1)):
@@ -83,10 +111,12 @@ def describe(authors, paper, laptop):
         row = np.abs(given / values - 1).sum(axis=1).argmin()
         ours = paper["neutral_fraction"][row], laptop["neutral_fraction"][row]
         print(f"{name}: published {NEUTRAL_FRACTIONS[name]}, this run and laptop {np.array(ours)}")
-    ratios = laptop["delta2"] / paper["delta2"][:, :LAPTOP_BINS]
-    print("laptop over this run:", np.median(ratios, axis=0))
-    print("  median miss", np.median(np.abs(ratios - 1), axis=0), np.abs(ratios - 1).max())
-    print("  N_ion", np.sort((laptop["n_ion"] / paper["n_ion"])[neutral < MOST_NEUTRAL]))
+    for name, other in (("laptop", laptop), ("Its cells alone", coarse)):
+        ratios = other["delta2"] / paper["delta2"][:, :LAPTOP_BINS]
+        print(f"{name}, over this run: median miss {np.median(np.abs(ratios - 1)):.0%}")
+        print("  over 85% neutral", np.median(ratios[neutral > 0.85], axis=0))
+        print("  under", np.median(ratios[neutral < 0.85], axis=0), "at most", ratios.max(axis=0))
+    print("laptop: N_ion", np.sort((laptop["n_ion"] / paper["n_ion"])[neutral < MOST_NEUTRAL]))
     gaps = np.abs(laptop["delta3"] - paper["delta3"])
     print("  Δ³ by k1, in σ", np.nanmedian(gaps / paper["delta3_error"], axis=(0, 2, 3)))
     print("  Δ³ by k1, relative", np.nanmedian(gaps / np.abs(paper["delta3"]), axis=(0, 2, 3)))
@@ -96,18 +126,27 @@ def main(folder, reference):
     world, place = World.connect(), folder.path / "comparison"
     authors = dict(np.load(reference / "authors-models/models.npz"))
     (full,) = shared_snapshots(world, PAPER, folder)
+    runs = {
+        "paper": lambda: full,
+        "laptop": cache(lambda: realise(LAPTOP.box, LAPTOP.cosmology, full.box.seed, 1e9)),
+        "coarsened": cache(lambda: coarsened(full)),
+    }
     count, results = len(authors["z8_parameters"]), []
-    for name, config in (("paper", PAPER), ("laptop", LAPTOP)):
-        if len((shards := Shards(place / name)).finished()) < count:
-            run = full if config is PAPER else realise(config.box, config.cosmology, 1, 1e9)
-            run_tasks(world, partial(measured, config, run, authors), count, shards, name)
+    for name, run in runs.items():
+        config, shards = PAPER if name == "paper" else LAPTOP, Shards(place / name)
+        run_tasks(world, partial(measured, config, run, authors), count, shards, name)
         results.append(shards.load())
     if world.is_root:
         np.set_printoptions(precision=3, suppress=True, linewidth=120)
         edges = (10 * 2.0 ** np.arange(10) - 0.5) * full.box.particle_mass(full.cosmology)
         print(len(full.halo_masses), "halos; over Watson:", *counts_over_watson(full, 1, edges))
         describe(authors, *results)
-        save_figure(place / "paper-run.png", figure_of(authors, *results))
+        for m_min in (2e9, 1e10, 5e10):
+            hybrid, resolved = (
+                source_bias(runs[name](), m_min) for name in ("laptop", "coarsened")
+            )
+            print(f"Bias above {m_min:g}: {resolved:.2f}, and laptop's {hybrid:.2f}")
+        save_figure(place / "paper-run.png", figure_of(authors, *results[:2]))
 
 
 if __name__ == "__main__":
