@@ -30,7 +30,7 @@ def test_a_campaign_folder_gives_its_power_spectrum_emulator(power_emulator, tmp
 
 
 def test_missing_foreign_and_incomplete_files_are_refused(power_emulator, tmp_path):
-    with pytest.raises(InputError, match=r"Cannot read .*delta2\.npz"):
+    with pytest.raises(InputError, match=r"no emulator at .*delta2\.npz"):
         load_emulator(tmp_path)
     path, arrays = tmp_path / "emulator.npz", power_emulator.to_arrays()
     np.savez(path, **arrays)
