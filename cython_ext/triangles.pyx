@@ -20,7 +20,7 @@ cdef enum:
     MOST_PARTS = 12  # vectors in it, on the narrowest instruction set
     ABREAST = 3  # neighbouring k1, which share each look-up of k2
     COPIES = 4  # neighbours often share a bin; alternating sums lets their additions overlap
-    FLUSH_AFTER = 65536  # triangles summed in float32 before they move to float64, unless bins are many
+    FLUSH_AFTER = 65536  # triangles summed in float32 before they move to float64, or more
     BATCH = 16  # triangles that are binned together
     MOST_ROWS = 64  # listed together
     CACHED_BYTES = 300000  # of k2's records, which many k1 reuse

@@ -85,10 +85,8 @@ def shipped_examples(folder: CampaignFolder) -> list[Outputs]:
 def store_example(world: World, config: Config, folder: CampaignFolder, values: np.ndarray) -> None:
     """For the report: the model `values`, or the nearest that a shipped campaign brings."""
     if shipped := world.on_root(lambda: shipped_examples(folder)):
-        models, unit = (
-            np.array([each["parameters"] for each in shipped]),
-            config.design_prior.to_unit,
-        )
+        models = np.array([example["parameters"] for example in shipped])
+        unit = config.design_prior.to_unit
         values = models[np.square(unit(models) - unit(values)).sum(axis=1).argmin()]
     example_model(world, config, folder, values, folder.example)
 

@@ -151,10 +151,8 @@ class Observer:
         # The mean of (w²P)² over the square of the mean of w², for each independent mode.
         power = self._mean_of(weighted**2, self._seen) / self._mean_square_weight**2
         power = bin_mean(power, self._power.n_modes)
-        shapes = (
-            sum_triangles(self._modes(weighted), *self._shape_edges).contracted
-            * self.grid.volume**3
-        )
+        sums = sum_triangles(self._modes(weighted), *self._shape_edges)
+        shapes = sums.contracted * self.grid.volume**3
         return self._as_vector(np.sqrt(power), np.sqrt(shapes)) ** 2
 
     @cached_property

@@ -37,9 +37,9 @@ def infer(
     from eorhpc.parallel.folder import claim_folder
 
     stage = partial(infer, sources=data or ())
-    is_preset = str(source) in preset_names() and (
-        out or not CampaignFolder(source).settings.exists()
-    )
+    # A campaign's folder may have a preset's name.
+    is_campaign = out is None and CampaignFolder(source).settings.exists()
+    is_preset = str(source) in preset_names() and not is_campaign
     if not (is_preset or source.is_file()):
         if out:
             raise InputError(f"--out goes with a config, and {source} is no file or preset.")
