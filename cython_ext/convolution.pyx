@@ -161,7 +161,7 @@ def inverse_planes(
     Planes planes, Py_ssize_t stride, y_axis, z_axis, const int64_t[::1] wanted,
     unsigned char[:, :, ::1] marked=None, float level=0,
 ):
-    """Turn the `wanted` planes back into fields, or only set `marked` where those reach `level`."""
+    """Turn the `wanted` planes back into fields, or only set `marked` where they reach `level`."""
     cdef Transform along_y = Transform(y_axis), along_z = Transform(z_axis)
     cdef Py_ssize_t ny = along_y.line.size, nz = along_z.line.size, i, x, y, first, pair, part, group
     cdef Py_ssize_t groups = whole(nz // 2 + 1, FLOATS), pairs = whole(ny, 2 * FLOATS)
