@@ -31,6 +31,8 @@ DIGITS = {
     "*delta3": 12,
     "cylindrical_power": 10,
     "correction.coefficients": 15,
+    "kernels.*": 22,
+    "correction.*": 22,
 }
 
 
