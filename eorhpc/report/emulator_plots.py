@@ -24,7 +24,7 @@ def shape_maps(campaign: Arrays, example: Arrays, emulator: Emulator, band: int 
     }
     figure, panels = new_figure(2, len(sizes), 2.9, squeeze=False, sharex=True, sharey=True)
     largest = np.nanmax(np.abs(example["delta3"])) or 1
-    norm = SymLogNorm(10 ** np.floor(np.log10(largest) - 1.5), vmin=-largest, vmax=largest)
+    norm = SymLogNorm(10 ** np.floor(np.log10(largest) - 1.5), 2, vmin=-largest, vmax=largest)
     for row, (source, values) in zip(panels, maps.items(), strict=True):
         for axes, size in zip(row, sizes, strict=True):
             mesh = axes.pcolormesh(

@@ -48,9 +48,7 @@ def map_and_halos(example: Arrays, config: Config, redshift: float) -> Figure:
     fit = halo_abundance(masses[shown], redshift, config.cosmology_at(example["parameters"]))
     right.loglog(masses[shown], fit, color="black", label="Watson et al. 2013")
     found = np.where(counts, counts, np.nan)
-    right.errorbar(
-        masses, found * per_halo, np.sqrt(found) * per_halo, fmt="o", label=f"{box.sources} sources"
-    )
+    right.errorbar(masses, found * per_halo, np.sqrt(found) * per_halo, fmt="o", label="simulated")
     right.set(xlabel=r"$M$ [$M_\odot$]", ylabel=r"d$n$/d ln $M$ [Mpc$^{-3}$]")
     right.set_title("Halo mass function")
     right.legend()

@@ -12,6 +12,8 @@ import pytest
 import eorhpc
 from tests.campaign.configs import assert_same_numbers, datasets, write_config
 
+pytestmark = pytest.mark.xdist_group("simulate")
+
 INDEPENDENT = ("save_cubes = true", 'realisations = "independent"')
 
 
@@ -39,8 +41,6 @@ def test_campaign_h5_is_written_collectively_even_with_more_ranks_than_models(la
     spy = """
 import atexit
 from tests.parallel.collective import spy_on_writes
-
-pytestmark = pytest.mark.xdist_group("simulate")
 modes = spy_on_writes()
 atexit.register(lambda: os.write(1, f"{set(modes)}\\n".encode()))
 """

@@ -9,6 +9,8 @@ from eorhpc import InputError, load_emulator, train_emulator
 from eorhpc.emulation.emulator import Emulator
 from eorhpc.emulation.hyperparameters import Hyperparameters
 
+pytestmark = pytest.mark.xdist_group("emulators")
+
 FEW = Hyperparameters(members=3)  # the default networks, fewer of them to save time
 
 
@@ -156,8 +158,6 @@ def test_loading_and_predicting_need_no_tensorflow(power_emulator, tmp_path):
     power_emulator.save(tmp_path / "emulator.npz")
     script = """
 import sys, eorhpc, eorhpc.emulation.search
-
-pytestmark = pytest.mark.xdist_group("emulators")
 eorhpc.load_emulator(sys.argv[1]).predict([1e10, 50, 20])
 sys.exit("tensorflow" in sys.modules)
 """

@@ -47,11 +47,15 @@ def assert_sums_over_a_sphere(shape, radius, threads):
     steps = np.meshgrid(*[np.fft.fftfreq(size) * size for size in shape], indexing="ij")
     sphere = np.linalg.norm(steps, axis=0) <= radius
     sums = np.fft.ifftn(np.fft.fftn(field) * np.fft.fftn(sphere)).real
-    mesh, marked, planes = Mesh(shape, threads), np.zeros(shape, bool), np.arange(1, shape[0])
-    mesh.mark(marked, mesh.spectra([field]), [Lattice(shape, (1, 1, 1)).octant(radius)], 1, planes)
-    np.testing.assert_allclose(mesh.field[1:], sums[1:], atol=1e-5 * np.abs(sums).max())
-    np.testing.assert_array_equal(marked[1:], mesh.field[1:] >= 1)
-    assert not marked[0].any()
+    mesh, planes = Mesh(shape, threads), np.arange(1, shape[0])
+    spectra, octant = mesh.spectra([field]), Lattice(shape, (1, 1, 1)).octant(radius)
+    rounding = 1e-5 * np.abs(sums).max()
+    # Levels just to either side of some cells' sums pin those down, and bound all the others.
+    for level in np.add.outer(sums.flat[:: sums.size // 4 + 1], [-2 * rounding, 2 * rounding]).flat:
+        mesh.mark(marked := np.zeros(shape, bool), spectra, [octant], level, planes)
+        clear = np.abs(sums[1:] - level) > rounding
+        np.testing.assert_array_equal(marked[1:][clear], sums[1:][clear] >= level)
+        assert not marked[0].any()
 
 
 @given(shape=st.tuples(SIZES, SIZES, SIZES), threads=st.integers(1, 5))
