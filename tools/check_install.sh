@@ -17,7 +17,7 @@ check() { # a Python
     pip install --quiet build
     python -m build --outdir dist clone >build.log 2>&1 || { cat build.log && exit 1; }
     rm -rf clone
-    for source in "$(echo dist/*.whl)[mpich]" "eorhpc[mpich] @ git+file://$checkout"; do
+    for source in "$(echo dist/*.whl)[mpich]" "git+file://$checkout"; do
         pip install --quiet "$source"
         mpirun -n 2 eorhpc run smoke --out smoke >/dev/null
         python -c 'import eorhpc; print(eorhpc.__file__, eorhpc.load_emulator("paper"))'

@@ -19,7 +19,7 @@ from eorhpc.parallel.world import World
 
 FORMAT = ("eorhpc example", 1)
 #: An emulator may give a fully ionized model up to this neutral fraction.
-EMULATED_ZERO = 0.005
+EMULATED_ZERO = 0.01
 
 
 def read_example(path: Path) -> Outputs:
@@ -45,6 +45,9 @@ def example_model(
             if path:
                 world.on_root(partial(write_arrays, path, example, *FORMAT))
             return example
+    if shipped:
+        truths = "\n".join(str(config.named(example["parameters"])) for example in shipped)
+        raise InputError(f"Without its N-body run, this campaign has only these truths:\n{truths}")
     world.on_root(lambda: require_joined_tiles(config, folder))
     shared, seed = shared_snapshots(world, config, folder), config.simulation.seed
 
@@ -77,8 +80,8 @@ def example_model(
 
 
 def shipped_examples(folder: CampaignFolder) -> list[Outputs]:
-    """Those that a shipped campaign brings, while it has no N-body run to make others from."""
-    paths = [] if folder.realisation.exists() else sorted(folder.shipped_examples.glob("*.npz"))
+    """Those that a shipped campaign brings."""
+    paths = sorted(folder.shipped_examples.glob("*.npz")) if folder.is_as_shipped else []
     return list(map(read_example, paths))
 
 

@@ -4,6 +4,7 @@ import zipfile
 from pathlib import Path
 
 from eorhpc.campaign.config import SIMULATED, Config
+from eorhpc.campaign.config_file import load_config, preset_names
 from eorhpc.campaign.folder import CampaignFolder
 from eorhpc.errors import InputError
 from eorhpc.files import replacing
@@ -11,7 +12,20 @@ from eorhpc.inputs import differences, read_inputs
 from eorhpc.shipped import ARCHIVES
 
 
-def archive_for(config: Config, folder: CampaignFolder) -> Path | None:
+def locate(source: Path, out: Path | None) -> tuple[Config | None, CampaignFolder]:
+    """The config that `source` names, if it is no campaign's folder, and the folder to work in."""
+    is_campaign = out is None and CampaignFolder(source).settings.exists()  # whatever its name
+    if is_campaign or not (source.is_file() or str(source) in preset_names()):
+        if out:
+            raise InputError(f"--out goes with a config, and {source} is no file or preset.")
+        return None, CampaignFolder(source)
+    default = source.parent if source.suffix == ".json" else Path("results", source.stem)
+    config, folder = load_config(source), CampaignFolder(out or default)
+    _archive_for(config, folder)  # refuses before anything is written
+    return config, folder
+
+
+def _archive_for(config: Config, folder: CampaignFolder) -> Path | None:
     """The shipped campaign that has the models of `config`. None if `folder` has its own."""
     if folder.admit(config)[1]:
         raise InputError("This config adds models. Simulate them with `eorhpc run`.")
@@ -30,7 +44,7 @@ def archive_for(config: Config, folder: CampaignFolder) -> Path | None:
 
 def adopt_finished(config: Config, folder: CampaignFolder) -> Config:
     """Make `config` the folder's, if that needs no new model."""
-    if archive := archive_for(config, folder):
+    if archive := _archive_for(config, folder):
         _unpack(archive, folder)
     return folder.adopt(config)
 

@@ -72,6 +72,11 @@ class CampaignFolder:
         self.paper = path / "paper"
         self.jobs = path / "jobs"
 
+    @property
+    def is_as_shipped(self) -> bool:
+        """Whether it came with eorhpc, and has no N-body run to make other models from."""
+        return self.shipped_examples.exists() and not self.realisation.exists()
+
     def emulator(self, dataset: str) -> Path:
         return self.training.path / f"{dataset.removeprefix('observations/').replace('/', '.')}.npz"
 
@@ -128,7 +133,8 @@ class CampaignFolder:
     def config(self) -> Config:
         if not self.settings.exists():
             raise InputError(
-                f"{self.path} holds no campaign. Start one with `eorhpc simulate CONFIG --out DIR`."
+                f"{self.path} holds no campaign. Start one with `eorhpc simulate CONFIG --out DIR`"
+                ", or with `eorhpc infer paper`, whose folder is results/paper."
             )
         return Config.from_table(read_inputs(self.settings), str(self.settings))
 

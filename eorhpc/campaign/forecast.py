@@ -127,7 +127,10 @@ class Forecast:
         z &= bands_with_signal(self.config, self.campaign)
         kept = self.bands.join(z[:, None] & kept) & (self.bands.counts > 0)
         if not kept.any():
-            raise InputError("The ranges in [inference] leave no bin to fit. Widen them.")
+            raise InputError(
+                "The ranges in [inference] leave no bin to fit. Widen them. Bins beyond any "
+                "statistics.observed_k and observed_k1 are never fitted."
+            )
         return kept
 
     def analyses(self, data: Data) -> dict[str, np.ndarray]:
@@ -155,7 +158,7 @@ class Forecast:
 
     def mean_survey(self, truth: np.ndarray) -> Data:
         """A mock with no scatter at all, whose intervals are those of a typical survey."""
-        return Data(self.expected(truth), self.bands.volumes)
+        return Data(self.expected(truth), self.bands.volumes, is_mean=True)
 
     def disjoint_mocks(self, realisations: int, most: int) -> int:
         """How many mocks can share out about so many realisations."""

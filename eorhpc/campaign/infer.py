@@ -33,6 +33,11 @@ from eorhpc.tables import aligned
 TOO_SMALL = 'The "{}" errors leave out the covariance between bins, and so are too small.'
 ONE_SEED = "The models share one seed, so the errors hold no scatter between seeds."
 UNCORRECTED = "The limits are not corrected for signal loss, so they can exclude the true model."
+OTHER_CELLS = (
+    "The data's cells are {:.2g} Mpc and the models' {:.2g}. Both the power and the ionization "
+    "depend on that, which can move a fit by many σ."
+)
+LIKE_CELLS = 1.3
 FITTED_FORMAT = ("eorhpc fitted data", 1)
 
 
@@ -201,4 +206,8 @@ def _warnings(
         warnings += [ONE_SEED] * (forecast.config.simulation.realisations == "shared")
     elif forecast and data and forecast.kind != "ensemble" and data.covariance is None:
         warnings.append(TOO_SMALL.format(forecast.kind))
+    if isinstance(forecast, Forecast) and data and data.cell_size:
+        own = forecast.config.grid.box_size[0] / forecast.config.grid.shape[0]
+        if not 1 / LIKE_CELLS < data.cell_size / own < LIKE_CELLS:
+            warnings.append(OTHER_CELLS.format(data.cell_size, own))
     return warnings

@@ -24,7 +24,9 @@ def edges_like(source: Path, names: Sequence[str]) -> dict[str, Any]:
 def weights_like(folder: Path | None, observation: str, redshifts: list[float]) -> list[Callable]:
     """The observation's, at the campaign's redshift that is nearest to each of `redshifts`."""
     if not (folder and folder.is_dir()):
-        raise InputError("--observation needs --like with the campaign's folder.")
+        raise InputError(
+            "--observation needs --like with a campaign's folder, such as results/paper."
+        )
     own = CampaignFolder(folder).config().redshifts
     if len(own) > 1 and any(map(math.isnan, redshifts)):
         raise InputError(f"{folder} has several redshifts. Give the cubes' with --redshift.")

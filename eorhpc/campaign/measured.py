@@ -28,6 +28,7 @@ class Measured:
     arrays: dict[str, np.ndarray]
     observation: str  # whose mode weights the statistics were taken with
     volume: float | None  # Mpc³
+    cell_size: float | None  # Mpc
     bands: list[int]  # which of the campaign's redshifts each row is at
 
     @classmethod
@@ -60,7 +61,11 @@ class Measured:
         sides = checks.box_sides(attributes["box_size"]) if "box_size" in attributes else None
         volume = None if sides is None else float(np.prod(sides))
         redshifts = arrays.get("redshifts", attributes.get("redshift", config.redshifts))
-        return cls(path, arrays, observation, volume, _bands_at(path, redshifts, config))
+        cell_size = None
+        if volume and "cells" in attributes:
+            cells = checks.real_array(f"{path}: cells", attributes["cells"])
+            cell_size = float(np.cbrt(volume) / np.exp(np.log(cells).mean()))
+        return cls(path, arrays, observation, volume, cell_size, _bands_at(path, redshifts, config))
 
     def as_data(self, bands: Bands) -> Data:
         """A statistic that the file lacks is NaN, as is any bin that it leaves out."""
@@ -92,7 +97,7 @@ class Measured:
                 "Give it an attribute box_size, in Mpc."
             )
         volume = self.volume / observer.grid.volume if self.volume else bands.volumes
-        return Data(vector, volume, covariance)
+        return Data(vector, volume, covariance, cell_size=self.cell_size)
 
     def _checked_shape(self, name: str, ours: dict[str, np.ndarray]) -> tuple[int, ...]:
         """Of a statistic's bins, which may stop at a lower wavenumber than the campaign's."""
@@ -151,6 +156,8 @@ def _covariance(
 
 def holds_limits(source: str) -> bool:
     """Whether `source` is upper limits, and not a file of measured statistics."""
+    if Path(source).suffix.lower() in (".npy", ".fits"):
+        raise InputError(f"{source} is a cube. Measure it first, with `eorhpc stats --like`.")
     if source in NAMED_LIMITS or not h5py.is_hdf5(source):
         return Path(source).suffix.lower() not in (".h5", ".hdf5")
     try:

@@ -31,6 +31,7 @@ class ObservedBins:
         all_k1 = checked_k1_edges(grid, bins.k1_edges)
         k, k1 = _up_to(all_k, bins, "observed_k"), _up_to(all_k1, bins, "observed_k1")
         if bins.observed_k or bins.observed_k1:
+            # The Nyquist frequency then lies clear of the last edge.
             cells = 2 * math.floor(max(k[-1], k1[-1]) / grid.fundamental + 1.001)
             grid = Grid((min(cells, grid.shape[0]),) * 3, grid.box_size)
         return cls(grid, k, k1, all_k, all_k1)

@@ -63,7 +63,7 @@ def validate(world: World, config: Config, folder: CampaignFolder, trial: Trial)
         raise InputError("validate needs at least 10 mocks, and 1 realisation.")
     config = config.with_inference(errors=trial.errors or config.inference.errors)
     _truths(config, truths_from, 1)  # refuses bad ones before an ensemble is simulated
-    world.on_root(lambda: check_unseen(config, world.node_size))
+    world.on_root(lambda: check_unseen(config, world.node_size, "So it cannot be validated."))
     forecast = forecast_of(world, config, folder, Trained(world, config, folder))
     prior, seed = config.prior, config.inference.seed
     offered = [n for n in forecast.analyses(forecast.mean_survey(config.truth)) if n in VALIDATED]

@@ -5,7 +5,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from eorhpc.cli.options import Ranks
-from eorhpc.errors import InputError
 
 
 def infer(
@@ -29,25 +28,19 @@ def infer(
     out
         The folder for a config. The default is results/ and the config's name.
     """
-    from eorhpc.campaign.config_file import load_config, preset_names
-    from eorhpc.campaign.finished import adopt_finished, archive_for
-    from eorhpc.campaign.folder import CampaignFolder, run_stage
+    from eorhpc.campaign.finished import adopt_finished, locate
+    from eorhpc.campaign.folder import run_stage
     from eorhpc.campaign.infer import infer
+    from eorhpc.campaign.resources import check_fit
     from eorhpc.campaign.train import is_trained, train
     from eorhpc.parallel.folder import claim_folder
 
     stage = partial(infer, sources=data or ())
-    # A campaign's folder may have a preset's name.
-    is_campaign = out is None and CampaignFolder(source).settings.exists()
-    is_preset = str(source) in preset_names() and not is_campaign
-    if not (is_preset or source.is_file()):
-        if out:
-            raise InputError(f"--out goes with a config, and {source} is no file or preset.")
-        return run_stage(world, stage, source)
-    config = world.on_root(lambda: load_config(source))
-    is_stored = source.suffix == ".json"
-    folder = CampaignFolder(out or (source.parent if is_stored else Path("results", source.stem)))
-    world.on_root(lambda: archive_for(config, folder))  # refuses before it makes a folder
+    config, folder = world.on_root(lambda: locate(source, out))
+    if config is None:
+        return run_stage(world, stage, folder.path)
+    if not data:
+        check_fit(config, ranks_on_node=0)  # memory counts later, and only for what is missing
     with claim_folder(world, folder.path):
         config = world.on_root(partial(adopt_finished, config, folder))
         if not world.on_root(lambda: is_trained(folder, config)):

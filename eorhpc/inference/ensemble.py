@@ -3,7 +3,7 @@
 Each realisation is simulated at the same few anchor models. A fit takes its covariance from the
 anchors near its best fit. The emulator learnt one realisation, so its difference from the
 ensemble's mean is interpolated between anchors and added to it. A cheaper simulation that stands
-in for the emulator's gives no such offset, so the errors then gain one box's sample variance.
+in for the emulator's gives no such offset, so a fit to data then gains one box's sample variance.
 
 A survey's bands are separate volumes, so their sample variance and noise are independent. The
 emulators' realisation is the same in all, so the errors of its offset and theirs are not.
@@ -121,6 +121,8 @@ class EnsembleErrors:
         }
         compression = block_diag(*(p.compression for p in parts.values())) / factors[ordered, None]
         offset_root = np.hstack([part.offset_root for part in parts.values()])
+        if self._ensemble.stands_in and data.is_mean:
+            offset_root *= 0  # a forecast is of the survey, and not of the emulators' one box
         added = self.emulated.error_covariance(near, ordered)
         if len(self._bins) > 1:  # a fit of one such band alone is flagged instead
             ending = [self._band(b).ending_variance(looks[b], mine) for b, mine in chosen.items()]

@@ -13,6 +13,8 @@ class Data:
     values: np.ndarray
     volume: float | np.ndarray  # of the survey in simulation boxes, or of each of its bands
     covariance: np.ndarray | None = None  # its own, which replaces the sample variance and noise
+    is_mean: bool = False  # whether the values are the model's own, as in a forecast
+    cell_size: float | None = None  # Mpc, of the cube that they were measured in
 
 
 def band_bins(bands: int, power_bins: int, all_bins: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from eorhpc.campaign.analysis import ANALYSES
 from eorhpc.campaign.config import INFERRED, Config
-from eorhpc.campaign.example import read_example, shipped_examples
+from eorhpc.campaign.example import read_example
 from eorhpc.campaign.folder import CampaignFolder
 from eorhpc.campaign.infer import FITTED_FORMAT
 from eorhpc.campaign.ledger import Ledger
@@ -75,7 +75,7 @@ def report(world: World, config: Config, folder: CampaignFolder) -> None:
         "remarks": remarks(summary, config.prior),
         "ledger": world.on_root(lambda: Ledger.read(folder, config)),
         "shown_redshift": config.redshifts[band],
-        "is_shipped": bool(shipped_examples(folder)),
+        "shipped_example": folder.is_as_shipped and config.named(pictured),
         "titles": ANALYSES,
         "accuracy": quote_accuracy(summary["emulator_error"]),
         "quoted_above": QUOTED_ABOVE if "neutral_fraction" in trained.emulators else None,

@@ -140,7 +140,7 @@ def write_data(folder, model, change=lambda arrays: None):
     change(arrays)
     with h5py.File(folder / "data.h5", "w") as file:
         file.update(arrays)
-        file.attrs["box_size"] = 80.0
+        file.attrs.update(box_size=80.0, cells=arrays.get("cells", 24))
     return folder / "data.h5"
 
 
@@ -177,10 +177,11 @@ def test_measured_statistics_are_fitted_and_their_own_covariance_is_used(copy, l
 def test_data_that_no_model_fits_are_flagged(copy, launch):
     def absurd(arrays):
         del arrays["delta3"]
-        arrays["delta2"] = arrays["delta2"] * [30, 1, 30]
+        arrays.update(delta2=arrays["delta2"] * [30, 1, 30], cells=12)
 
     result = launch("eorhpc", "infer", copy, "--data", write_data(copy, 0, absurd))
     assert "(!) Power spectrum: the best model does not fit" in result.stdout
+    assert "cells are 6.7 Mpc and the models' 3.3" in result.stdout
 
 
 @pytest.mark.parametrize(
@@ -205,15 +206,15 @@ def test_the_old_results_stay_when_data_are_refused(original, copy, launch):
     assert summary_of(copy) == summary_of(original)
 
 
-def test_a_cheaper_stand_in_gives_errors_that_hold_one_more_box(original, copy, refit):
+def test_a_cheaper_stand_in_forecasts_the_errors_of_the_campaigns_own_ensemble(
+    original, copy, refit
+):
     stand_in = "anchors = 12\nstand_in = { particles = 24, cells = 24, steps = 1 }"
     refit(CONFIG.replace("anchors = 12", stand_in) + TRUTH + 'mock = "mean"')
-    summary, own = summary_of(copy), width(original, "power")
-    fitted = summary["analyses"]["joint"]["parameters"]["neutral_fraction"]
-    assert (
-        fitted["interval_68"][0] < summary["truth"]["neutral_fraction"] < fitted["interval_68"][1]
-    )
-    assert own < width(copy, "power") < 3 * own
+    summary = summary_of(copy)
+    low, high = summary["analyses"]["joint"]["parameters"]["neutral_fraction"]["interval_68"]
+    assert low < summary["truth"]["neutral_fraction"] < high
+    assert 0.5 < width(copy, "power") / width(original, "power") < 2
 
 
 def test_a_user_can_measure_a_cube_as_the_observation_does(original):

@@ -67,8 +67,14 @@ def test_nothing_starts_its_n_body_run_in_passing(tutorials, launch, tmp_path):
     assert "--prepare" in launch("eorhpc", "extend", folder, "--models", 5, code=2).stderr
 
 
-def test_a_config_with_other_models_is_refused_by_name(launch, tmp_path):
-    (tmp_path / "z7.toml").write_text(preset_text("paper").replace("shift = 8.0", "shift = 7.0"))
-    result = launch("eorhpc", "infer", "z7.toml", cwd=tmp_path, code=2)
-    assert "simulation.redshift was 8.0 and is now 7.0" in result.stderr
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("redshift = 8.0", "redshift = 7.0", "simulation.redshift was 8.0 and is now 7.0"),
+        ('mock = "mean"', "", 'Set mock = "mean"'),
+    ],
+)
+def test_a_config_that_it_cannot_serve_is_refused_at_once(launch, tmp_path, old, new, message):
+    (tmp_path / "mine.toml").write_text(preset_text("paper").replace(old, new))
+    assert message in launch("eorhpc", "infer", "mine.toml", cwd=tmp_path, code=2).stderr
     assert not (tmp_path / "results").exists()

@@ -61,6 +61,12 @@ def test_a_stand_in_lends_its_covariance_but_not_its_mean():
     points = toy.PRIOR.from_unit(np.random.default_rng(0).random((9, 2)))
     lent, taken = (from_a_brighter_simulation(kind, 0) for kind in (True, False))
     np.testing.assert_allclose(lent.cosmic_mean(points, EVERY_BIN), lent.emulated.predict(points))
+    surveys = (Data(np.zeros(toy.BINS), 3, is_mean=kind) for kind in (False, True))
+    real, forecast = (
+        fisher_errors(lent.likelihood(data, EVERY_BIN, points[0]), toy.PRIOR, points[0])["n_ion"]
+        for data in surveys
+    )
+    assert real / forecast == pytest.approx(np.sqrt(1 + 3), rel=0.05)
     assert np.median(taken.cosmic_mean(points, EVERY_BIN) / lent.emulated.predict(points)) > 1.2
 
 
