@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ class Forecast:
             len(self.bands),
             config.varies_spin,
         )
+        self._variance = lru_cache(maxsize=16)(self._find_variance)  # many fits share a point
         self.cuts = self._cuts()
         self.errors: ErrorModel = self._error_model(world, folder)
 
@@ -76,6 +77,10 @@ class Forecast:
         self, near: np.ndarray, *noise_scales: float, hot: bool = False
     ) -> list[np.ndarray]:
         """Gaussian variances of one box, from the most similar model's cylindrical spectrum."""
+        return [self._variance(tuple(near), scale, hot) for scale in noise_scales]
+
+    def _find_variance(self, point: tuple[float, ...], noise_scale: float, hot: bool) -> np.ndarray:
+        near = np.array(point)
         emulator, parameters = self.emulators["delta2"], self.campaign["parameters"]
         predictor, at = (emulator.without_spin(), near[:-1]) if hot else (emulator, near)
         wanted, stored = predictor.predict(at).reshape(len(self.bands), -1), self.campaign["delta2"]
@@ -94,8 +99,8 @@ class Forecast:
             power = observer.mode_power(self.campaign["cylindrical_power"][similar, band])
             rescaling = ratios[similar] * gains[similar, band]
             power = observer.rescaled(power, self.campaign["k"], rescaling)
-            each.append([observer.variance(power, scale) for scale in noise_scales])
-        return list(self.bands.join(np.array(each)))
+            each.append(observer.variance(power, noise_scale))
+        return self.bands.join(each)
 
     def _noise_gain(self, near: np.ndarray) -> np.ndarray:
         added = np.subtract(*self.variances(near, self.bands.noise_scale, 0))
