@@ -3,15 +3,21 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 
 import h5py
 import numpy as np
 import pytest
 
 import eorhpc
+from eorhpc.campaign.config_file import load_config
 from eorhpc.campaign.folder import CampaignFolder
+from eorhpc.campaign.forecast import Forecast
 from eorhpc.campaign.measured import Measured
 from eorhpc.campaign.observer import Bands, Observer
+from eorhpc.campaign.trained import Trained
+from eorhpc.inference.fisher import fisher_errors
+from eorhpc.parallel.world import World
 from eorhpc.statistics.modes import transform
 from tests.campaign.configs import datasets, summary_of
 from tests.statistics.fields import skewed_cube
@@ -206,15 +212,24 @@ def test_the_old_results_stay_when_data_are_refused(original, copy, launch):
     assert summary_of(copy) == summary_of(original)
 
 
-def test_a_cheaper_stand_in_forecasts_the_errors_of_the_campaigns_own_ensemble(
-    original, copy, refit
-):
+def errors_at_the_truth(path, is_mean):
+    folder, world = CampaignFolder(path), World()
+    config = folder.config()
+    forecast = Forecast(world, config, folder, Trained(world, config, folder))
+    data = replace(forecast.mean_survey(config.truth), is_mean=is_mean)
+    likelihood = forecast.errors.likelihood(data, forecast.analyses(data)["joint"], config.truth)
+    found = fisher_errors(likelihood, config.prior, config.truth)
+    return np.array([found["m_min"], found["n_ion"]])
+
+
+def test_a_cheaper_stand_in_gives_about_the_errors_of_the_campaigns_own_ensemble(original, copy):
     stand_in = "anchors = 12\nstand_in = { particles = 24, cells = 24, steps = 1 }"
-    refit(CONFIG.replace("anchors = 12", stand_in) + TRUTH + 'mock = "mean"')
-    summary = summary_of(copy)
-    low, high = summary["analyses"]["joint"]["parameters"]["neutral_fraction"]["interval_68"]
-    assert low < summary["truth"]["neutral_fraction"] < high
-    assert 0.5 < width(copy, "power") / width(original, "power") < 2
+    (copy / "run.toml").write_text(CONFIG.replace("anchors = 12", stand_in) + TRUTH)
+    CampaignFolder(copy).adopt(load_config(copy / "run.toml"))
+    own = errors_at_the_truth(original, is_mean=True)
+    forecast, of_data = (errors_at_the_truth(copy, is_mean) for is_mean in (True, False))
+    # Its own hold what is left of the emulators' offset: more than nothing, and less than a box.
+    np.testing.assert_array_less([0.6 * own, forecast, own], [forecast, own, of_data])
 
 
 def test_a_user_can_measure_a_cube_as_the_observation_does(original):
