@@ -189,7 +189,7 @@ class Config(Settings):
         if not (stand_in := self.ensemble.stand_in):
             return self
         box = self.simulation.model_dump() | stand_in.model_dump() | {"tiles": 1}
-        bins = {n: tuple(getattr(self.observed_bins, n).tolist()) for n in ("k_edges", "k1_edges")}
+        bins = self.observed_bins.as_settings
         changes = {
             "simulation": Simulation.from_table(box, "ensemble.stand_in"),
             "statistics": self.statistics.model_copy(

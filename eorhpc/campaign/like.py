@@ -16,9 +16,8 @@ def edges_like(source: Path, names: Sequence[str]) -> dict[str, Any]:
     """The observed bins of a campaign's folder, config or preset."""
     config = CampaignFolder(source).config() if source.is_dir() else load_config(source)
     edges = {name: getattr(config.statistics, name) for name in names}
-    observed = {n: getattr(config.observed_bins, n).tolist() for n in ("k_edges", "k1_edges")}
-    request = Request(**edges | observed)
-    return {name: getattr(request.checked(config.grid, copies=0), name) for name in names}
+    request = Request(**edges | config.observed_bins.as_settings).checked(config.grid, copies=0)
+    return {name: getattr(request, name) for name in names}
 
 
 def weights_like(folder: Path | None, observation: str, redshifts: list[float]) -> list[Callable]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,11 @@ class ObservedBins:
             cells = 2 * math.floor(max(k[-1], k1[-1]) / grid.fundamental + 1.001)
             grid = Grid((min(cells, grid.shape[0]),) * 3, grid.box_size)
         return cls(grid, k, k1, all_k, all_k1)
+
+    @property
+    def as_settings(self) -> dict[str, Any]:
+        """These bins, as keys of [statistics]."""
+        return {"k_edges": tuple(self.k_edges.tolist()), "k1_edges": tuple(self.k1_edges.tolist())}
 
     def crop(self, modes: Modes) -> Modes:
         """Those that lie on this grid, from any finer grid of the same box."""

@@ -120,7 +120,7 @@ def check_resources(config: Config, folder: CampaignFolder, ranks_on_node: int) 
     if not (config.shares_realisation and config.box):
         check_unseen(config, ranks_on_node)
     else:
-        runners = ranks_on_node if config.box.tiles > 1 else 1
+        runners = ranks_on_node if config.is_tiled else 1
         nbody = 0 if folder.realisation.exists() else runners * nbody_bytes(config)
         models = snapshot_bytes(config) + ranks_on_node * model_bytes(config)
         _require_memory(max(nbody, models), ranks_on_node)
